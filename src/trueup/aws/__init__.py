@@ -1,0 +1,1 @@
+"""The AWS operator: accounts, clients, error classes and the kinds."""

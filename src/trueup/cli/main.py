@@ -1,0 +1,59 @@
+"""The `trueup` command. A subcommand's module is imported only when it is used, to keep `--help` fast."""
+
+import importlib
+import os
+import sys
+
+import click
+
+from trueup.errors import TrueupError, UnavailableError
+
+# name: (module under trueup.cli, summary). The module's click command has the same name.
+_COMMANDS = {
+    "run": ("run", "Run the AWS operator, or the operator in a Python file."),
+    "crds": ("manifests", "Print the CRDs and admission policies, for kubectl apply."),
+    "approve": ("holds", "Approve the plan that a Hold lists."),
+    "sandbox": ("sandbox", "Run a local control plane and a simulated AWS."),
+    "demo": ("demo", "Stage the incidents in a sandbox and show what trueup does."),
+}
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _COMMANDS:
+            return None
+        module = importlib.import_module(f"trueup.cli.{_COMMANDS[cmd_name][0]}")
+        command: click.Command = getattr(module, cmd_name.replace("-", "_"))
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in _COMMANDS.items()])
+
+
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.version_option(package_name="trueup")
+def trueup() -> None:
+    """Keep AWS true to what a Kubernetes cluster declares, and fail safely."""
+
+
+def main() -> None:
+    try:
+        trueup(prog_name="trueup")
+    except TrueupError as error:
+        click.echo(f"error: {error}", err=True)
+        sys.exit(error.exit_status)
+    except Exception as error:
+        if os.environ.get("TRUEUP_DEBUG"):
+            raise
+        click.echo(
+            f"error: unexpected {type(error).__name__}: {error}\n"
+            "This is a bug in trueup; TRUEUP_DEBUG=1 shows where it happened.",
+            err=True,
+        )
+        sys.exit(UnavailableError.exit_status)

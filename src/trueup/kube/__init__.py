@@ -1,0 +1,1 @@
+"""Typed objects, the API client, informers and CRD generation."""

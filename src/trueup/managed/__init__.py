@@ -1,0 +1,1 @@
+"""Keeps an external resource true to an object: observe, plan, guard, apply, verify."""

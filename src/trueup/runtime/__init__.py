@@ -1,0 +1,1 @@
+"""Runs controllers: queues, health, leases, Events and metrics."""

@@ -1,0 +1,1 @@
+"""A local control plane, a simulated AWS and the demo."""
