@@ -1,0 +1,45 @@
+"""Keeps every test away from real AWS accounts and real clusters."""
+
+import os
+
+import pytest
+from hypothesis import settings
+from support.ministack import running_ministack
+
+settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+def pytest_configure():
+    # Not a fixture, so that it also covers session fixtures and code that runs at import.
+    for name in list(os.environ):
+        if name.startswith(("AWS_", "KUBECONFIG", "KUBERNETES_", "TRUEUP_")) and name != "TRUEUP_BINARIES":
+            del os.environ[name]
+    os.environ.update(
+        AWS_ACCESS_KEY_ID="testing",
+        AWS_SECRET_ACCESS_KEY="testing",
+        AWS_EC2_METADATA_DISABLED="true",
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        BOTO_CONFIG=os.devnull,
+        # Left unset, it would mean ~/.kube/config.
+        KUBECONFIG=os.devnull,
+    )
+
+
+@pytest.fixture
+async def aws(monkeypatch):
+    """A simulated AWS that the SDK finds through the environment. It runs on the test's event loop."""
+    from trueup.sandbox.aws import SimulatedAws
+
+    async with SimulatedAws(host="127.0.0.1", port=0) as simulated:
+        for name, value in simulated.env.items():
+            monkeypatch.setenv(name, value)
+        yield simulated
+
+
+@pytest.fixture(scope="session")
+def ministack(tmp_path_factory):
+    """The URL of ministack, an AWS emulator by other authors."""
+    with running_ministack(tmp_path_factory.mktemp("ministack")) as url:
+        yield url
