@@ -1,0 +1,35 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/installed
+MINISTACK := .venv/ministack/installed
+export PIP_DISABLE_PIP_VERSION_CHECK := 1
+
+.PHONY: setup demo test lint
+.NOTPARALLEL:
+
+# A failed fetch is not fatal: only the local control plane needs the binaries.
+setup: $(INSTALLED) $(MINISTACK)
+	-$(BIN)/python -m trueup.binaries
+
+demo: $(INSTALLED)
+	$(BIN)/trueup demo
+
+test: setup
+	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(INSTALLED): requirements.txt pyproject.toml
+	@sh scripts/create-venv.sh "$(PYTHON)" .venv
+	$(BIN)/python -m pip install --quiet --requirement requirements.txt --editable .
+	@touch $@
+
+# Its botocore pin conflicts with aiobotocore's, so it has an environment of its own.
+$(MINISTACK): requirements-ministack.txt | $(INSTALLED)
+	@sh scripts/create-venv.sh "$(PYTHON)" $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
+	@touch $@
