@@ -1,0 +1,10 @@
+"""The simulated services."""
+
+from trueup.sandbox.aws.eks import Eks
+from trueup.sandbox.aws.service import Service
+from trueup.sandbox.aws.sts import Sts
+
+SERVICES: tuple[type[Service], ...] = (
+    Eks,
+    Sts,
+)
