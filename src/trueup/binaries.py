@@ -114,7 +114,7 @@ def _download(package: _Package, subdir: str, staging: Path) -> None:
 async def _install(package: _Package, subdir: str, staging: Path) -> None:
     import rattler
 
-    target = rattler.Subdir(subdir)  # type: ignore[arg-type]
+    target = rattler.Subdir(subdir)
     gateway = rattler.Gateway(cache_dir=staging / "index")
     found = await gateway.query([_CHANNEL], [target], [f"{package.name}=={package.version}"], recursive=False)
     builds = [record for records in found for record in records]

@@ -49,6 +49,7 @@ class ControlPlane:
         self._with_controller_manager = controller_manager
         self._timeout = timeout
         self._running: dict[str, Child] = {}
+        self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
         self._state.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,0 +1,115 @@
+"""A whole sandbox: a control plane with trueup's CRDs, a simulated AWS, and the settings that find them."""
+
+import asyncio
+import os
+import shlex
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
+from pathlib import Path
+from typing import NoReturn, Self
+
+from trueup import binaries
+from trueup.aws import catalog
+from trueup.errors import InputError
+from trueup.sandbox.aws import SimulatedAws
+from trueup.sandbox.control_plane import ControlPlane
+
+_CLUSTER_NAME = "demo"
+_PROGRAMS_ON_PATH = ("kubectl", "coredns")
+_WATCH_SECONDS = 0.2
+
+
+def fetch_programs() -> None:
+    for name in ("etcd", "kube-apiserver", "kube-controller-manager", *_PROGRAMS_ON_PATH):
+        binaries.find(name)
+
+
+def shell_exports(env: Mapping[str, str]) -> str:
+    return "".join(f"export {name}={shlex.quote(value)}\n" for name, value in env.items())
+
+
+class Sandbox:
+    """Starts empty and lasts for an `async with` block. `directory`/env exists only while it is ready."""
+
+    control_plane: ControlPlane
+    aws: SimulatedAws
+    env: dict[str, str]
+
+    def __init__(self, directory: Path | str) -> None:
+        self.directory = Path(directory).absolute()
+        self.env_file = self.directory / "env"
+        if os.pathsep in str(self.directory):
+            raise InputError(f"cannot use {self.directory}: PATH and KUBECONFIG cannot hold a {os.pathsep!r}")
+
+    async def __aenter__(self) -> Self:
+        async with AsyncExitStack() as cleanup:
+            try:
+                cleanup.enter_context(_claimed(self.directory))
+                self.env_file.unlink(missing_ok=True)
+                programs = await asyncio.to_thread(self._link_programs)
+            except OSError as error:
+                raise InputError(f"cannot use {self.directory} for a sandbox: {error}") from error
+            self.aws = await cleanup.enter_async_context(SimulatedAws(host="127.0.0.1", port=0))
+            self.control_plane = await cleanup.enter_async_context(_cluster_with_crds(self.directory))
+            self.env = {
+                "KUBECONFIG": str(self.control_plane.kubeconfig),
+                **self.aws.env,
+                "TRUEUP_CLUSTER_NAME": _CLUSTER_NAME,
+                "PATH": os.pathsep.join([str(programs), *os.get_exec_path()]),
+            }
+            unfinished = self.directory / ".env.partial"
+            unfinished.write_text(shell_exports(self.env))
+            unfinished.replace(self.env_file)
+            cleanup.callback(self.env_file.unlink, missing_ok=True)
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._cleanup.aclose()
+
+    async def watch(self) -> NoReturn:
+        """Wait until a process of the control plane dies, then raise UnavailableError."""
+        while True:
+            self.control_plane.check()
+            await asyncio.sleep(_WATCH_SECONDS)
+
+    def _link_programs(self) -> Path:
+        folder = self.directory / "programs"
+        folder.mkdir(parents=True, exist_ok=True)
+        for name in _PROGRAMS_ON_PATH:
+            target = binaries.find(name).resolve()
+            (folder / name).unlink(missing_ok=True)
+            (folder / name).symlink_to(target)
+        return folder
+
+
+@contextmanager
+def _claimed(directory: Path) -> Iterator[None]:
+    import fcntl  # Absent on Windows, where `trueup sandbox aws` still imports this module.
+
+    directory.mkdir(parents=True, exist_ok=True)
+    with (directory / ".lock").open("a") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"a sandbox is already running in {directory}; stop it, or choose another --dir"
+            ) from None
+        yield
+
+
+@asynccontextmanager
+async def _cluster_with_crds(directory: Path) -> AsyncIterator[ControlPlane]:
+    control_plane = ControlPlane(directory)
+
+    def start() -> None:
+        control_plane.__enter__().apply(*catalog.manifests())
+
+    starting = asyncio.get_running_loop().run_in_executor(None, start)
+    try:
+        await asyncio.shield(starting)
+        yield control_plane
+    finally:
+        # A thread cannot be cancelled, so it must end before what it started is stopped.
+        await asyncio.gather(starting, return_exceptions=True)
+        control_plane.__exit__()
