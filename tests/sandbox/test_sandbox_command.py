@@ -130,4 +130,4 @@ def test_aws_names_a_port_in_use():
         port = squatter.getsockname()[1]
         result = run("aws", "--port", str(port))
     assert result.returncode == 3
-    assert f"error: cannot listen on 127.0.0.1:{port}" in result.stderr
+    assert f"cannot listen on 127.0.0.1:{port}" in result.stderr

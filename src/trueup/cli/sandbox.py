@@ -4,12 +4,11 @@ import asyncio
 import shlex
 import signal
 from collections.abc import Coroutine
-from contextlib import AsyncExitStack, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
-from trueup.errors import UnavailableError
 from trueup.sandbox.aws import SimulatedAws
 from trueup.sandbox.environment import Sandbox, fetch_programs, shell_exports
 
@@ -73,11 +72,7 @@ async def _serve_sandbox(environment: Sandbox) -> None:
 
 
 async def _serve_aws(host: str, port: int) -> None:
-    async with AsyncExitStack() as cleanup:
-        try:
-            simulated = await cleanup.enter_async_context(SimulatedAws(host=host, port=port))
-        except OSError as error:
-            raise UnavailableError(f"cannot listen on {host}:{port}: {error.strerror}") from error
+    async with SimulatedAws(host=host, port=port) as simulated:
         click.echo(shell_exports(simulated.env), nl=False)
         click.echo("Ready. Ctrl-C stops it.", err=True)
         await asyncio.Event().wait()
@@ -93,7 +88,8 @@ def _run_until_signal(serve: Coroutine[None, None, None]) -> None:
                 task.cancel()
 
         for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop)
+            with suppress(NotImplementedError):  # Windows, where asyncio.run handles Ctrl-C.
+                asyncio.get_running_loop().add_signal_handler(number, stop)
         with suppress(asyncio.CancelledError):
             await task
 
