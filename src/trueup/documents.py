@@ -1,4 +1,4 @@
-"""The one place that reads users' files: text in any common encoding, and YAML or JSON as kubectl reads it."""
+"""The one reader of users' files: text in any common encoding, and YAML or JSON as kubectl reads it."""
 
 import codecs
 import json

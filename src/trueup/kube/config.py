@@ -51,7 +51,7 @@ def load_connection(kubeconfig: str | None = None, context: str | None = None) -
     if contexts := merged.entries["context"]:
         raise InputError(f"{where}: no current-context; pass --context with one of: {', '.join(contexts)}")
     raise InputError(
-        f"no Kubernetes cluster is configured in {where}; set KUBECONFIG, or start one with `trueup sandbox up`"
+        f"no Kubernetes cluster is configured in {where}; set KUBECONFIG, or run `trueup sandbox up`"
     )
 
 

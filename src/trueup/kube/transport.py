@@ -88,7 +88,7 @@ class Transport:
     async def stream(
         self, path: str, *, params: Params | None = None, idle_timeout: float, accept: str = _JSON
     ) -> AsyncIterator[AsyncIterator[bytes]]:
-        """The non-empty lines of a long reply. They end only if the server ends it; a cut is `Unreachable`."""
+        """The non-empty lines of a long reply. They end when the server ends it; a cut is `Unreachable`."""
         headers = [("Accept", accept), ("Accept-Encoding", "identity")]
         response, _ = await self._send("GET", self._url(path, params), headers, streaming=True)
         try:
@@ -188,7 +188,7 @@ class Transport:
         changed = self._credential is None or pem != self._credential.certificate_and_key
         if changed and self.connection.server.startswith("https:"):
             # The pool is keyed by TLS context, so connections made with an old certificate are not reused.
-            self._tls = _tls_context(self.connection, pem)
+            self._tls = tls_context(self.connection, credential)
         self._headers = [("User-Agent", "trueup"), *self.connection.impersonation]
         if credential.token:
             self._headers.append(("Authorization", f"Bearer {credential.token}"))
@@ -231,7 +231,7 @@ async def _report_dropped(
         raise _Dropped(f"the connection was closed: {error}") from None
 
 
-def _tls_context(connection: Connection, certificate_and_key: bytes | None) -> ssl.SSLContext:
+def tls_context(connection: Connection, credential: Credential) -> ssl.SSLContext:
     # Not create_default_context: from Python 3.13 it refuses the CA certificates of older clusters.
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
@@ -243,10 +243,10 @@ def _tls_context(connection: Connection, certificate_and_key: bytes | None) -> s
             context.load_verify_locations(cadata=connection.certificate_authority)
         else:
             context.load_default_certs()
-        if certificate_and_key:
+        if credential.certificate_and_key:
             # ssl loads keys only from a file. This one is private to the user and removed at once.
             with tempfile.NamedTemporaryFile(buffering=0) as file:
-                file.write(certificate_and_key)
+                file.write(credential.certificate_and_key)
                 context.load_cert_chain(file.name, password="")  # never prompt
     except OSError as error:
         raise CredentialsError(
