@@ -45,7 +45,7 @@ def _check(shape: Shape, value: Any, path: str) -> None:
     kind = shape.type_name
     if kind == "structure" and shape.is_document_type:
         return
-    if not isinstance(value, _TYPES[kind]) or (isinstance(value, bool) and kind != "boolean"):
+    if not _has_type(value, kind):
         raise Violation(path, f"must be of type {kind}, not {type(value).__name__}")
     _check_constraints(shape, value, path)
     if kind == "structure":
@@ -57,6 +57,10 @@ def _check(shape: Shape, value: Any, path: str) -> None:
         for key, item in value.items():
             _check(shape.key, key, f"{path} key")
             _check(shape.value, item, f"{path} value")
+
+
+def _has_type(value: object, kind: str) -> bool:
+    return kind == "boolean" if isinstance(value, bool) else isinstance(value, _TYPES[kind])
 
 
 def _check_members(shape: Shape, value: dict[str, Any], path: str) -> None:
