@@ -115,7 +115,7 @@ class _Kubeconfig:
 
     def _add(self, document: Document) -> None:
         if not isinstance(document.data, dict) or document.data.get("kind", "Config") != "Config":
-            raise InputError(f"{document.source}: is not a kubeconfig")
+            raise InputError(f"{document.source}: is not a kubeconfig, which is a mapping of kind Config")
         root = _Section(document, (), document.data)
         self.current_context = self.current_context or root.get("current-context", str)
         for kind, known in self.entries.items():
@@ -128,7 +128,8 @@ class _Kubeconfig:
 
     def named_by(self, context: _Section, kind: str) -> _Section:
         if (name := context.get(kind, str)) not in self.entries[kind]:
-            raise context.error(kind, f"{name!r} is not defined under {kind}s")
+            known = ", ".join(map(repr, self.entries[kind])) or "none"
+            raise context.error(kind, f"{name!r} is not defined; the {kind}s are: {known}")
         return self.entries[kind][name]
 
 
