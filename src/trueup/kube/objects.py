@@ -1,0 +1,186 @@
+"""Typed Kubernetes objects. Only declared fields are decoded, which keeps caches small."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar, dataclass_transform
+
+import msgspec
+from msgspec import field
+
+
+@dataclass(frozen=True)
+class Column:
+    """A column of `kubectl get`. A `wide` one shows only with `-o wide`."""
+
+    name: str
+    path: str
+    type: str = "string"
+    wide: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Api:
+    """Where the API server keeps a kind."""
+
+    kind: str
+    group: str
+    version: str
+    plural: str
+    namespaced: bool = True
+    # Defined by someone else, such as Kubernetes itself, so no CRD is generated for it.
+    foreign: bool = False
+    columns: tuple[Column, ...] = ()
+    short_names: tuple[str, ...] = ()
+    categories: tuple[str, ...] = ()
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+    @property
+    def qualified(self) -> str:
+        return f"{self.plural}.{self.group}" if self.group else self.plural
+
+    @property
+    def root(self) -> str:
+        return f"/apis/{self.group}/{self.version}" if self.group else f"/api/{self.version}"
+
+
+def _plural(kind: str) -> str:
+    word = kind.lower()
+    if word.endswith("y") and word[-2:-1] not in "aeiou":
+        return word[:-1] + "ies"
+    return word + ("es" if word.endswith(("s", "x", "ch", "sh")) else "s")
+
+
+class _ModelMeta(msgspec.StructMeta):
+    def __new__(cls, name: str, bases: tuple[type, ...], namespace: dict[str, Any], **options: Any) -> Any:
+        api = {key: options.pop(key) for key in Api.__dataclass_fields__ if key in options}
+        model: Any = super().__new__(cls, name, bases, namespace, **{"kw_only": True, **options})
+        if api:
+            if "group" not in api or "version" not in api:
+                raise TypeError(f"class {name} needs both group= and version=")
+            api.setdefault("kind", name)
+            api.setdefault("plural", _plural(api["kind"]))
+            api |= {key: tuple(value) for key, value in api.items() if isinstance(value, list)}
+            model.api = Api(**api)
+        return model
+
+
+@dataclass_transform(kw_only_default=True, field_specifiers=(field,))
+class Model(msgspec.Struct, metaclass=_ModelMeta, rename="camel"):
+    """A spec, a status or a part of one. Fields are snake_case in Python and camelCase in Kubernetes."""
+
+
+class Key(NamedTuple):
+    """Names an object. The namespace is empty for a cluster-scoped one."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class OwnerReference(Model, omit_defaults=True):
+    api_version: str
+    kind: str
+    name: str
+    uid: str
+    controller: bool = False
+    block_owner_deletion: bool = False
+
+
+class Metadata(Model, omit_defaults=True, gc=False):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    resource_version: str = ""
+    generation: int = 0
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] = field(default_factory=dict)
+    annotations: dict[str, str] = field(default_factory=dict)
+    finalizers: list[str] = field(default_factory=list)
+    owner_references: list[OwnerReference] = field(default_factory=list)
+
+
+class Condition(Model, gc=False):
+    type: str
+    status: Annotated[str, "True, False or Unknown."]
+    reason: Annotated[str, "The cause, as one CamelCase word."] = ""
+    message: Annotated[str, "The cause, and what to do next."] = ""
+    observed_generation: int | None = None
+    last_transition_time: str | None = None
+
+
+class Status(Model):
+    """A status whose kstatus conditions (Ready, Reconciling, Stalled) the framework maintains."""
+
+    observed_generation: Annotated[int | None, "The generation that this status describes."] = None
+    conditions: Annotated[list[Condition], "Ready, and Reconciling or Stalled while they hold."] = field(
+        default_factory=list
+    )
+
+    def condition(self, type: str) -> Condition | None:
+        return next((c for c in self.conditions if c.type == type), None)
+
+
+class Resource(Model):
+    """A kind of Kubernetes object: `class Widget(Resource, group="example.com", version="v1")`.
+
+    The other class keywords are `kind`, `plural`, `namespaced`, `foreign`, `columns`, `short_names`
+    and `categories`.
+    """
+
+    api: ClassVar[Api]
+    metadata: Metadata
+
+    @property
+    def key(self) -> Key:
+        return Key(self.metadata.namespace, self.metadata.name)
+
+    def copy(self) -> Self:
+        return msgspec.json.decode(msgspec.json.encode(self), type=type(self))
+
+
+R = TypeVar("R", bound=Resource)
+
+
+def to_plain(value: object) -> Any:
+    """JSON-ready data in Kubernetes spelling, without unset fields."""
+    return _without_nulls(msgspec.to_builtins(value))
+
+
+def _without_nulls(value: Any) -> Any:
+    if type(value) is dict:
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    if type(value) in (list, tuple):
+        return [_without_nulls(item) for item in value]
+    return value
+
+
+def to_manifest(obj: Resource) -> dict[str, Any]:
+    return {"apiVersion": obj.api.api_version, "kind": obj.api.kind, **to_plain(obj)}
+
+
+def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    """The JSON merge patch that turns `old` into `new`."""
+    patch: dict[str, Any] = {key: None for key in old if key not in new}
+    for key, value in new.items():
+        before = old.get(key)
+        if before != value:
+            nested = type(value) is dict and type(before) is dict
+            patch[key] = merge_patch(old[key], value) if nested else value
+    return patch
+
+
+def timestamp(seconds: float, *, precise: bool = False) -> str:
+    """Seconds since the epoch as a Kubernetes Time, or as a MicroTime if `precise`."""
+    moment = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="microseconds" if precise else "seconds")
+    return moment.removesuffix("+00:00") + "Z"
+
+
+def epoch_seconds(stamp: str) -> float:
+    return datetime.fromisoformat(stamp).timestamp()

@@ -1,0 +1,93 @@
+"""What one watch knows: its objects and their indexes. No I/O."""
+
+from collections.abc import Callable, Iterable, Mapping
+from typing import Generic, TypeAlias
+
+from trueup.kube.decoding import Unreadable
+from trueup.kube.objects import Key, R
+
+Indexer: TypeAlias = Callable[[R], Iterable[str]]
+Change: TypeAlias = tuple[R | Unreadable | None, R | Unreadable | None]
+
+
+def _revision(obj: R | Unreadable) -> int:
+    return int(obj.metadata.resource_version)
+
+
+class Store(Generic[R]):
+    """Merges a watch with the replies to this process's own writes, which may arrive in either order."""
+
+    def __init__(self, indexers: Mapping[str, Indexer[R]]) -> None:
+        self.objects: dict[Key, R | Unreadable] = {}
+        self.revision = 0
+        self._indexers = indexers
+        self._index: dict[tuple[str, str], set[Key]] = {}
+        # Deleted by this process, and not yet reported by the watch.
+        self._tombstones: dict[Key, str] = {}
+
+    def lookup(self, index: str, value: str) -> set[Key]:
+        return self._index.get((index, value), set())
+
+    def replace(self, listed: Iterable[R | Unreadable], revision: int) -> list[Change[R]]:
+        """Swaps in a full listing and returns what changed or vanished."""
+        fresh = {obj.key: obj for obj in listed}
+        self._tombstones = {
+            key: uid
+            for key, uid in self._tombstones.items()
+            if key in fresh and fresh[key].metadata.uid == uid
+        }
+        fresh = {key: obj for key, obj in fresh.items() if key not in self._tombstones}
+        # A write made while the listing ran is newer than it.
+        fresh |= {k: obj for k, obj in self.objects.items() if _revision(obj) > max(revision, self.revision)}
+        changes = [self._set(key, None) for key in self.objects.keys() - fresh.keys()]
+        for key, obj in fresh.items():
+            known = self.objects.get(key)
+            if known is None or _revision(known) != _revision(obj):
+                changes.append(self._set(key, obj))
+        self.revision = revision
+        return changes
+
+    def watched(self, obj: R | Unreadable, *, deleted: bool) -> Change[R] | None:
+        key, self.revision = obj.key, _revision(obj)
+        if self._tombstones.get(key) == obj.metadata.uid:
+            if deleted:
+                del self._tombstones[key]
+            return None
+        known = self.objects.get(key)
+        if deleted:
+            return self._set(key, None) if known is not None and _revision(known) <= self.revision else None
+        return self._set(key, obj) if known is None or _revision(known) < self.revision else None
+
+    def written(self, obj: R | Unreadable) -> Change[R] | None:
+        known = self.objects.get(obj.key)
+        if _revision(obj) <= max(self.revision, _revision(known) if known is not None else 0):
+            return None
+        return self._set(obj.key, obj)
+
+    def deleted(self, key: Key, uid: str) -> Change[R] | None:
+        known = self.objects.get(key)
+        if known is None or known.metadata.uid != uid:
+            return None
+        self._tombstones[key] = uid
+        return self._set(key, None)
+
+    def _set(self, key: Key, new: R | Unreadable | None) -> Change[R]:
+        old = self.objects.get(key)
+        if self._indexers:
+            before, after = self._entries(old), self._entries(new)
+            for entry in before - after:
+                self._index[entry].discard(key)
+                if not self._index[entry]:
+                    del self._index[entry]
+            for entry in after - before:
+                self._index.setdefault(entry, set()).add(key)
+        if new is None:
+            del self.objects[key]
+        else:
+            self.objects[key] = new
+        return old, new
+
+    def _entries(self, obj: R | Unreadable | None) -> set[tuple[str, str]]:
+        if obj is None or isinstance(obj, Unreadable):
+            return set()
+        return {(name, value) for name, indexer in self._indexers.items() for value in indexer(obj)}
