@@ -4,7 +4,11 @@ import os
 
 import pytest
 from hypothesis import settings
+from support.cluster import Cluster
 from support.ministack import running_ministack
+
+from trueup.kube.config import load_connection
+from trueup.kube.transport import Transport
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
@@ -43,3 +47,10 @@ def ministack(tmp_path_factory):
     """The URL of ministack, an AWS emulator by other authors."""
     with running_ministack(tmp_path_factory.mktemp("ministack")) as url:
         yield url
+
+
+@pytest.fixture
+async def cluster(control_plane, namespace):
+    """The control plane as its admin, in a fresh namespace."""
+    async with Transport(load_connection(str(control_plane.kubeconfig))) as transport:
+        yield Cluster(transport, namespace, control_plane.kubeconfig)

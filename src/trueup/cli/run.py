@@ -1,0 +1,44 @@
+"""`trueup run`."""
+
+from typing import Any
+
+import click
+
+from trueup.aws.settings import SETTINGS_CLASSES
+from trueup.cli.flags import options_of, settings_from
+from trueup.runtime.loading import load_operator
+from trueup.runtime.settings import Settings
+
+
+class _RunCommand(click.Command):
+    """An author's operator may add flags of its own, so its file is loaded before the flags are parsed."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        file = next((arg for arg in args if arg.endswith(".py") and not arg.startswith("-")), None)
+        operator = load_operator(file) if file and not ctx.resilient_parsing else None
+        classes = list(
+            dict.fromkeys([Settings, *SETTINGS_CLASSES, *(operator.settings_classes if operator else ())])
+        )
+        options = {option.name: option for settings_class in classes for option in options_of(settings_class)}
+        self.params = [self.params[0], *options.values()]
+        ctx.obj = operator, classes
+        return super().parse_args(ctx, args)
+
+
+@click.command(cls=_RunCommand)
+@click.argument("file", required=False, metavar="[FILE.py]")
+@click.pass_context
+def run(ctx: click.Context, /, file: str | None, **flags: Any) -> None:
+    """Run the AWS operator, or the operator in FILE.py, until SIGTERM.
+
+    Kubernetes and AWS are found the usual way: KUBECONFIG, AWS_REGION, AWS_ENDPOINT_URL.
+    """
+    operator, classes = ctx.obj
+    settings = [settings_from(settings_class, flags) for settings_class in classes]
+    if operator is None and file is not None:
+        operator = load_operator(file)
+    elif operator is None:
+        from trueup.aws.catalog import build_operator
+
+        operator = build_operator(*settings)
+    operator.run(*settings)

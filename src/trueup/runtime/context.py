@@ -1,0 +1,218 @@
+"""What a reconciler, a check or a loop is given to work with."""
+
+import time
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from structlog.typing import FilteringBoundLogger
+
+from trueup.kube.builtin import reference_to
+from trueup.kube.client import Client
+from trueup.kube.errors import Conflict, NotFound
+from trueup.kube.objects import Condition, Key, R, Resource, Status, merge_patch, to_plain
+from trueup.runtime import children
+from trueup.runtime.cache import Cache
+from trueup.runtime.conditions import RECONCILED, Verdict, record_verdict, set_condition
+from trueup.runtime.environment import Environment
+from trueup.runtime.health import Scope
+from trueup.runtime.logs import log
+from trueup.runtime.settings import Settings
+
+T = TypeVar("T")
+
+
+@dataclass(kw_only=True)
+class Workplace:
+    """The parts of a running controller that its contexts reach."""
+
+    name: str
+    env: Environment
+    health: Scope
+    caches: dict[type[Resource], Cache[Any]] = field(default_factory=dict)
+    wake: Callable[[Key], None] = lambda key: None
+    # What the controller keeps in memory until it stops leading.
+    memory: dict[type, Any] = field(default_factory=dict)
+    # For children whose spelling the server changes: the digest sent and the version that came back.
+    applied: dict[tuple[type[Resource], Key], tuple[str, str]] = field(default_factory=dict)
+
+
+class ControllerContext:
+    """The controller's caches, client, health and Events."""
+
+    def __init__(self, place: Workplace) -> None:
+        self._place = place
+
+    @property
+    def client(self) -> Client:
+        """Live requests. Its writes check the Lease, and the caches see them at once."""
+        return self._place.env.client
+
+    @property
+    def settings(self) -> Settings:
+        return self._place.env.settings
+
+    @property
+    def operator_namespace(self) -> str:
+        return self._place.env.operator_namespace
+
+    @property
+    def owner_id(self) -> str:
+        return self._place.env.owner_id
+
+    @property
+    def namespaces(self) -> frozenset[str] | None:
+        """The namespaces being watched, or None for the whole cluster."""
+        return self._place.env.namespaces
+
+    @property
+    def namespaces_known(self) -> bool:
+        """False while the namespace selector's watch is not current, so `namespaces` may be incomplete."""
+        return self._place.env.namespaces_known
+
+    @property
+    def health(self) -> Scope:
+        """The controller's scope. Report accounts, zones and the like as its children."""
+        return self._place.health
+
+    @property
+    def log(self) -> FilteringBoundLogger:
+        return log.bind(controller=self._place.name)
+
+    def cache(self, kind: type[R]) -> Cache[R]:
+        if kind not in self._place.caches:
+            raise LookupError(f"{kind.api.kind} is not watched; add it to owns or watches, or use ctx.client")
+        return self._place.caches[kind]
+
+    def use(self, kind: type[T]) -> T:
+        """The service or the settings of this type that the operator was given."""
+        return self._place.env.use(kind)
+
+    def memory(self, kind: type[T]) -> T:
+        """This controller's one `kind()`. It is dropped when the process stops leading."""
+        if kind not in self._place.memory:
+            self._place.memory[kind] = kind()
+        found: T = self._place.memory[kind]
+        return found
+
+    def wake(self, keys: Iterable[Key]) -> None:
+        """Reconciles these objects of the controller's own kind soon."""
+        for key in keys:
+            self._place.wake(key)
+
+    def report(
+        self, about: Resource, reason: str, message: str, *, warning: bool = False, home: bool = False
+    ) -> None:
+        """A log line, an Event and a count. `home` puts the Event in the operator's namespace."""
+        fields = {"kind": about.api.kind, "object": str(about.key), "reason": reason}
+        (log.warning if warning else log.info)(message, controller=self._place.name, **fields)
+        self._place.env.events.record(reference_to(about), reason, message, warning=warning, home=home)
+
+
+class Context(ControllerContext):
+    """One pass over one object. Changes to the object's status are saved when the pass ends."""
+
+    def __init__(self, place: Workplace, obj: Resource, finalizer: str) -> None:
+        super().__init__(place)
+        self.verdict: Verdict = RECONCILED
+        # Whether the object is gone, and whether someone else changed it during the pass.
+        self.released = self.overtaken = False
+        self._obj = obj
+        self._finalizer = finalizer
+        self._saved_status = _plain_status(obj)
+
+    @property
+    def log(self) -> FilteringBoundLogger:
+        return log.bind(controller=self._place.name, object=str(self._obj.key))
+
+    def get(self, kind: type[R], name: str, namespace: str | None = None) -> R | None:
+        """An object from a cache, by default in this object's namespace."""
+        return self.cache(kind).get(name, self._obj.metadata.namespace if namespace is None else namespace)
+
+    def event(self, reason: str, message: str, *, warning: bool = False) -> None:
+        self.report(self._obj, reason, message, warning=warning)
+
+    def ready(self, reason: str, message: str = "") -> None:
+        self.verdict = Verdict("Ready", reason, message)
+
+    def reconciling(self, reason: str, message: str) -> None:
+        """The object is not ready yet, and nobody needs to act."""
+        self.verdict = Verdict("Reconciling", reason, message)
+
+    def stalled(self, reason: str, message: str) -> None:
+        """The object will not become ready until someone acts."""
+        self.verdict = Verdict("Stalled", reason, message)
+
+    def condition(self, type: str, holds: bool | None, reason: str, message: str = "") -> None:
+        """Sets a condition of your own. None means Unknown."""
+        status = getattr(self._obj, "status", None)
+        if not isinstance(status, Status):
+            raise TypeError(f"the status of {self._obj.api.kind} must be a trueup.Status to hold conditions")
+        truth = "Unknown" if holds is None else str(holds)
+        condition = Condition(type=type, status=truth, reason=reason, message=message)
+        set_condition(status, condition, self._obj.metadata.generation, time.time())
+
+    async def apply(self, child: R) -> R:
+        """Creates or updates a child that this object owns. Nothing is sent if nothing would change."""
+        wanted = children.as_child(child, self._obj)
+        slot, digest = (type(child), wanted.key), children.digest_of(wanted)
+        live = self.get(type(child), wanted.metadata.name, wanted.metadata.namespace)
+        if live is not None:
+            children.refuse_foreign(live, self._obj)
+            untouched = self._place.applied.get(slot) == (digest, live.metadata.resource_version)
+            if untouched or children.is_satisfied(wanted, live):
+                return live
+        stored = await self.client.apply(wanted)
+        if not children.is_satisfied(wanted, stored):
+            self._place.applied[slot] = (digest, stored.metadata.resource_version)
+        return stored
+
+    async def add_finalizer(self) -> None:
+        if self._finalizer not in (held := self._obj.metadata.finalizers):
+            await self._set_finalizers([*held, self._finalizer])
+
+    async def remove_finalizer(self) -> None:
+        meta = self._obj.metadata
+        if self._finalizer in meta.finalizers:
+            try:
+                await self._set_finalizers([name for name in meta.finalizers if name != self._finalizer])
+            except NotFound:
+                meta.finalizers = []
+        self.released = meta.deletion_timestamp is not None
+
+    async def save_status(self, *, merge: bool = False) -> None:
+        """Writes the status now, if it changed.
+
+        It raises Conflict if the object changed meanwhile, so what follows acts on the latest version.
+        With `merge`, only a change to the status itself is a conflict.
+        """
+        obj = self._obj
+        if isinstance(status := getattr(obj, "status", None), Status):
+            record_verdict(status, self.verdict, obj.metadata.generation, time.time())
+        wanted = _plain_status(obj)
+        if wanted == self._saved_status:
+            return
+        patch = {"status": ({} if obj.api.foreign else wanted) | merge_patch(self._saved_status, wanted)}
+        try:
+            stored = await self.client.patch(obj, patch, status=True)
+        except Conflict:
+            self.overtaken = True
+            latest = await self.client.get(type(obj), obj.metadata.name, obj.key.namespace) if merge else None
+            if not latest or (latest.metadata.uid, _plain_status(latest)) != (
+                obj.metadata.uid,
+                self._saved_status,
+            ):
+                raise
+            stored = await self.client.patch(latest, patch, status=True)
+        obj.metadata.resource_version = stored.metadata.resource_version
+        self._saved_status = wanted
+
+    async def _set_finalizers(self, finalizers: list[str]) -> None:
+        stored = await self.client.patch(self._obj, {"metadata": {"finalizers": finalizers}})
+        self._obj.metadata.finalizers = finalizers
+        self._obj.metadata.resource_version = stored.metadata.resource_version
+
+
+def _plain_status(obj: Resource) -> dict[str, Any]:
+    plain: dict[str, Any] = to_plain(getattr(obj, "status", None)) or {}
+    return plain

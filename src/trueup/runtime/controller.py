@@ -1,0 +1,174 @@
+"""What every controller has: watches in its namespaces, checks, and a place in the health tree."""
+
+import abc
+import asyncio
+import functools
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from trueup.kube.backoff import backoff
+from trueup.kube.informer import Informer
+from trueup.kube.store import Change
+from trueup.runtime.assessment import HEALTHY, Finding, Standing, across, as_essential, as_part, worst
+from trueup.runtime.cache import Cache, finding_of
+from trueup.runtime.context import ControllerContext, Workplace
+from trueup.runtime.definitions import ControllerDefinition, Job
+from trueup.runtime.environment import Environment
+from trueup.runtime.health import Scope, State
+from trueup.runtime.logs import describe
+from trueup.runtime.outcomes import FatalError
+from trueup.runtime.watches import OPERATOR_NAMESPACE, Watch
+
+
+class Controller(abc.ABC):
+    def __init__(
+        self,
+        definition: ControllerDefinition,
+        watches: Sequence[Watch[Any]],
+        env: Environment,
+        process: Scope,
+    ) -> None:
+        self.name = definition.name
+        self.health = process.child("controller", self.name, State.STARTING)
+        self._env = env
+        self._monitor_only = definition.monitor_only
+        self._caches = [
+            Cache(watch, env.pool, self._object_changed, self._phase_changed) for watch in watches
+        ]
+        # If a kind is watched twice, reads go to its first watch.
+        caches = {cache.watch.kind: cache for cache in reversed(self._caches)}
+        self._place = Workplace(name=self.name, env=env, health=self.health, caches=caches)
+        self._checks = {check: Finding(State.STARTING, "running its checks") for check in definition.checks}
+        self._namespaces: dict[str, Finding] = {}
+        self._started = False
+
+    @abc.abstractmethod
+    async def lead(self, stop: asyncio.Event) -> None:
+        """Does the controller's work until cancelled. Once `stop` is set, it starts nothing new."""
+
+    @abc.abstractmethod
+    def has_objects(self) -> bool: ...
+
+    @abc.abstractmethod
+    def _object_changed(self, cache: Cache[Any], change: Change[Any], initial: bool) -> None: ...
+
+    @abc.abstractmethod
+    def _watch_changed(self, cache: Cache[Any], namespace: str | None) -> None:
+        """A watch began, ended, broke or recovered. None stands for every namespace."""
+
+    def start(self) -> None:
+        for cache in self._caches:
+            if not self._is_per_namespace(cache):
+                pinned = cache.watch.namespace if cache.watch.kind.api.namespaced else None
+                cache.follow(self._env.operator_namespace if pinned == OPERATOR_NAMESPACE else pinned)
+        for check in self._checks:
+            self._env.supervisor.spawn("check", functools.partial(self._repeat, check), self.health)
+
+    def follow_namespaces(self) -> None:
+        wanted = self._env.namespaces or frozenset()
+        caches = [cache for cache in self._caches if self._is_per_namespace(cache)]
+        for namespace in self._namespaces.keys() - wanted:
+            for cache in caches:
+                cache.drop(namespace)
+                self._watch_changed(cache, namespace)
+            del self._namespaces[namespace]
+            self.health.remove("namespace", namespace)
+        for namespace in sorted(wanted - self._namespaces.keys()) if caches else ():
+            for cache in caches:
+                cache.follow(namespace)
+            self._assess_namespace(namespace)
+
+    def can_work_in(self, namespace: str) -> bool:
+        """Whether every watch that stands together in this namespace is current."""
+        for cache in self._caches:
+            if cache.watch.mode == "independent":
+                continue
+            if not self._is_per_namespace(cache):
+                if not cache.is_current(next(iter(cache.informers)) or ""):
+                    return False
+            elif namespace and not cache.is_current(namespace):
+                return False
+        return True
+
+    def assess(self) -> Standing:
+        """Brings the controller's scope up to date."""
+        shared = [cache for cache in self._caches if not self._is_per_namespace(cache)]
+        findings = [self._assess_watch(cache, self.health, next(iter(cache.informers))) for cache in shared]
+        watching = self._combine(list(zip(shared, findings, strict=True)))
+        parts = [watching, across(self._namespaces, "namespace")]
+        if self._namespaces and self._only_independent():
+            parts[0] = as_part(watching)
+        watching = worst(map(as_essential, parts))
+        finding = worst([watching, *self._checks.values(), *self._reported_faults()])
+        if not self._started and any(part.state is State.STARTING for part in self._namespaces.values()):
+            finding = worst([finding, Finding(State.STARTING, "listing")])
+        elif self._started and finding.state is State.STARTING:
+            finding = HEALTHY  # A namespace added later is no reason to fail a probe.
+        self._started |= finding.state in (State.HEALTHY, State.DEGRADED)
+        self.health.set(finding.state, finding.cause, retry_at=finding.retry_at)
+        return Standing(
+            self.name, finding, watching.state is State.FATAL or self.has_objects(), self._monitor_only
+        )
+
+    def _only_independent(self) -> bool:
+        return all(cache.watch.mode == "independent" for cache in self._caches)
+
+    def _combine(self, watches: Sequence[tuple[Cache[Any], Finding]]) -> Finding:
+        if self._only_independent():
+            return across({cache.watch.kind.api.kind: finding for cache, finding in watches}, "watched kind")
+        return worst(as_part(f) if cache.watch.mode == "independent" else f for cache, f in watches)
+
+    def _reported_faults(self) -> list[Finding]:
+        """The scopes that the controller's own code keeps, such as accounts and zones."""
+        reported = (
+            s for top in self.health.children() if top.scope not in ("namespace", "watch") for s in top.walk()
+        )
+        return [
+            as_part(Finding(scope.state, f"{scope.scope} {scope.name}: {scope.cause}"))
+            for scope in reported
+            if scope.state is not State.HEALTHY
+        ]
+
+    def _assess_watch(self, cache: Cache[Any], parent: Scope, namespace: str | None) -> Finding:
+        finding = finding_of(cache.informers[namespace])
+        name = cache.watch.kind.api.kind + (f" in {namespace}" if namespace else "")
+        scope = parent.child("watch", name, State.STARTING)
+        scope.set(finding.state, finding.cause, retry_at=finding.retry_at)
+        return finding
+
+    def _assess_namespace(self, namespace: str) -> None:
+        scope = self.health.child("namespace", namespace, State.STARTING)
+        caches = [cache for cache in self._caches if self._is_per_namespace(cache)]
+        finding = self._combine([(cache, self._assess_watch(cache, scope, namespace)) for cache in caches])
+        if finding.state is State.FATAL:
+            finding = finding._replace(state=State.SUSPENDED)
+        self._namespaces[namespace] = finding
+        scope.set(finding.state, finding.cause, retry_at=finding.retry_at)
+
+    def _is_per_namespace(self, cache: Cache[Any]) -> bool:
+        watch = cache.watch
+        return self._env.namespaces is not None and watch.kind.api.namespaced and watch.namespace is None
+
+    def _phase_changed(self, cache: Cache[Any], informer: Informer[Any]) -> None:
+        namespace = informer.namespace if self._is_per_namespace(cache) else None
+        if namespace is not None:
+            self._assess_namespace(namespace)
+        self._env.reassess()
+        self._watch_changed(cache, namespace)
+
+    async def _repeat(self, check: Job) -> None:
+        settings, failures = self._env.settings, 0
+        while True:
+            try:
+                async with asyncio.timeout(settings.reconcile_timeout):
+                    await check(ControllerContext(self._place))
+                finding, failures, wait = HEALTHY, 0, settings.check_interval
+            except Exception as error:
+                failures += 1
+                wait = backoff(failures, settings.retry_first, settings.watch_retry_longest)
+                state = State.FATAL if isinstance(error, FatalError) else State.DEGRADED
+                finding = Finding(state, describe(error), time.time() + wait)
+            self._checks[check] = finding
+            self._env.reassess()
+            await asyncio.sleep(wait)

@@ -1,0 +1,33 @@
+"""Finds the operator in an author's Python file."""
+
+import importlib.util
+import sys
+import traceback
+from pathlib import Path
+
+from trueup.errors import InputError, TrueupError
+from trueup.runtime.operator import Operator
+
+
+def load_operator(file: str) -> Operator:
+    path = Path(file).resolve()
+    # The prefix keeps a file called operator.py from replacing the standard library's module.
+    spec = importlib.util.spec_from_file_location(f"trueup_file_{path.stem}", path)
+    if not path.is_file() or spec is None or spec.loader is None:
+        raise InputError(f"{file}: " + ("not a Python file" if path.exists() else "no such file"))
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    sys.path.append(str(path.parent))
+    try:
+        spec.loader.exec_module(module)
+    except SyntaxError as error:
+        raise InputError(f"{error.filename or file}:{error.lineno}: {error.msg}") from error
+    except Exception as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+        ]
+        cause = str(error) if isinstance(error, TrueupError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"{file}:{lines[-1]}: {cause}" if lines else f"{file}: {cause}") from error
+    found = {value for value in vars(module).values() if isinstance(value, Operator)}
+    if len(found) != 1:
+        raise InputError(f"{file}: expected one trueup.Operator at the top level, found {len(found)}")
+    return found.pop()

@@ -1,0 +1,30 @@
+"""The runtime's metrics. No label grows with the number of objects."""
+
+from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
+
+disable_created_metrics()  # type: ignore[no-untyped-call]
+
+RECONCILES = Counter("trueup_reconciles", "Passes over an object, by result.", ["controller", "result"])
+RECONCILE_SECONDS = Histogram(
+    "trueup_reconcile_seconds",
+    "How long a pass takes.",
+    ["controller"],
+    buckets=(0.005, 0.025, 0.1, 0.5, 2.5, 10, 60),
+)
+QUEUE_DEPTH = Gauge("trueup_queue_depth", "Objects waiting for a worker.", ["controller"])
+OBJECTS = Gauge("trueup_objects", "Objects that a controller is responsible for.", ["controller"])
+STALLED = Gauge("trueup_stalled_objects", "Objects that need a person, by reason.", ["controller", "reason"])
+EVENTS = Counter("trueup_events", "Events raised, counting repeats.", ["type", "reason"])
+EVENTS_LOST = Counter("trueup_events_lost", "Events that could not be written.")
+WATCH_FAILURES = Counter("trueup_watch_failures", "Failed tries of a watch.", ["kind", "cause"])
+TASK_CRASHES = Counter("trueup_task_crashes", "Background tasks that crashed and were restarted.", ["task"])
+LEADER = Gauge("trueup_leader", "1 while this process is the one that acts.")
+READY = Gauge("trueup_ready", "1 while /readyz answers 200.")
+CONTROLLER_STATE = Gauge(
+    "trueup_controller_state", "1 for a controller's present state.", ["controller", "state"]
+)
+UNHEALTHY = Gauge(
+    "trueup_scope_unhealthy",
+    "1 for each namespace, account, zone or watch that is not healthy.",
+    ["controller", "scope", "name", "state"],
+)

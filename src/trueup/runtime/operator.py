@@ -1,0 +1,169 @@
+"""An operator: a name and its controllers. Declaring one starts nothing."""
+
+import asyncio
+import contextlib
+import dataclasses
+import functools
+import re
+import signal
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
+from typing import Any, TypeVar
+
+from trueup.errors import InputError
+from trueup.kube.crd import crd
+from trueup.kube.objects import R, Resource
+from trueup.kube.store import Indexer
+from trueup.runtime.definitions import ControllerDefinition, Job, Reconcile, ReconcilerDefinition, Right
+from trueup.runtime.environment import Environment
+from trueup.runtime.health import HealthChange
+from trueup.runtime.logs import configure_logs
+from trueup.runtime.process import Blueprint, RunningOperator
+from trueup.runtime.reconciler import Reconciler
+from trueup.runtime.settings import Settings
+from trueup.runtime.watches import Watch
+
+T = TypeVar("T")
+
+
+class Operator:
+    def __init__(self, name: str) -> None:
+        """`name` names the Lease, the field manager and the finalizers."""
+        if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?", name):
+            raise InputError(
+                f"the operator's name {name!r} must be up to 40 lower-case letters, digits or dashes"
+            )
+        self.name = name
+        self.definitions: list[ControllerDefinition] = []
+        self.settings_classes: list[type] = [Settings]
+        self._blueprint = Blueprint(name=name)
+        self._manifests: list[dict[str, Any]] = []
+
+    def controller(
+        self,
+        kind: type[R],
+        *,
+        name: str | None = None,
+        labels: str = "",
+        fields: str = "",
+        indexes: Mapping[str, Indexer[R]] | None = None,
+        owns: Sequence[type[Resource] | Watch[Any]] = (),
+        watches: Sequence[Watch[Any]] = (),
+        finalize: Reconcile[R] | None = None,
+        finalizer: str | None = None,
+        defer_finalizer: bool = False,
+        checks: Sequence[Job] = (),
+        rights: Sequence[Right] = (),
+        monitor_only: bool = False,
+    ) -> Callable[[Reconcile[R]], Reconcile[R]]:
+        """Decorates the function that makes the world match one object of `kind`.
+
+        It runs when the object, a child it `owns` or something it `watches` changes, and at each resync.
+        With `finalize`, a deleted object stays until that function returns None. `checks` are read-only
+        and also run on standbys; one that raises FatalError makes the controller fatal.
+        """
+
+        def register(reconcile: Reconcile[R]) -> Reconcile[R]:
+            controller_name = name or kind.api.kind.lower()
+            default_finalizer = f"trueup.dev/{self.name}-{controller_name}"[:74]
+            definition = ReconcilerDefinition(
+                name=controller_name,
+                primary=Watch(kind, labels=labels, fields=fields, indexes=indexes or {}),
+                reconcile=reconcile,
+                owns=[child if isinstance(child, Watch) else Watch(child) for child in owns],
+                watches=watches,
+                finalize=finalize,
+                finalizer=(finalizer or default_finalizer) if finalize else "",
+                defer_finalizer=defer_finalizer,
+                checks=checks,
+                rights=rights,
+                monitor_only=monitor_only,
+            )
+            self._add(definition, [definition.primary, *definition.owns])
+            self._blueprint.controllers[controller_name] = functools.partial(Reconciler, definition)
+            return reconcile
+
+        return register
+
+    def on_health_change(self, callback: Callable[[HealthChange], None]) -> Callable[[HealthChange], None]:
+        """Decorates a function that is told whenever a scope changes state. It must not block."""
+        self._blueprint.health_callbacks.append(callback)
+        return callback
+
+    def configure(self, settings_class: type) -> None:
+        """Adds a dataclass of `setting` fields as flags. Controllers get it with `ctx.use`."""
+        if settings_class not in self.settings_classes:
+            self.settings_classes.append(settings_class)
+
+    def provide(
+        self, kind: type[T], factory: Callable[[Environment], AbstractAsyncContextManager[T]]
+    ) -> None:
+        """Keeps a service, such as an HTTP session, open while the operator runs. Get it with `ctx.use`."""
+        self._blueprint.services[kind] = factory
+
+    def install(self, *items: type[Resource] | dict[str, Any]) -> None:
+        """Adds a kind's CRD, or any manifest, to what `trueup crds` prints."""
+        for item in items:
+            manifest = item if isinstance(item, dict) else crd(item)
+            if manifest not in self._manifests:
+                self._manifests.append(manifest)
+
+    def require_owner_id(self) -> None:
+        """Refuses to start without an owner id, for operators that mark what they own."""
+        self._blueprint.needs_owner_id = True
+
+    def manifests(self) -> list[dict[str, Any]]:
+        """The CRDs and admission policies that the operator needs."""
+        return sorted(self._manifests, key=lambda manifest: manifest["kind"] != "CustomResourceDefinition")
+
+    @contextlib.asynccontextmanager
+    async def running(self, *settings: object) -> AsyncIterator[RunningOperator]:
+        """Runs the operator in the background of this event loop until the block ends."""
+        process = self._process(settings)
+        task = asyncio.create_task(process.run())
+        started = asyncio.create_task(process.started())
+        try:
+            await asyncio.wait([task, started], return_when=asyncio.FIRST_COMPLETED)
+            if task.done():
+                task.result()
+            yield process
+        finally:
+            started.cancel()
+            process.stop()
+            await task
+
+    def run(self, *settings: object) -> None:
+        """Runs until SIGTERM or SIGINT. It takes a Settings, and those added with `configure`."""
+        import uvloop
+
+        async def main() -> None:
+            process = self._process(settings)
+            for signum in (signal.SIGTERM, signal.SIGINT):
+                asyncio.get_running_loop().add_signal_handler(signum, process.stop)
+            await process.run()
+
+        chosen = self._chosen(settings)[Settings]
+        configure_logs(chosen.log_format, chosen.log_level)
+        uvloop.run(main())
+
+    def _chosen(self, settings: Sequence[object]) -> dict[type, Any]:
+        return {kind: kind() for kind in self.settings_classes} | {type(given): given for given in settings}
+
+    def _process(self, settings: Sequence[object]) -> RunningOperator:
+        chosen = self._chosen(settings)
+        known = self._blueprint.controllers
+        names = chosen[Settings].controllers or known
+        if unknown := [name for name in names if name not in known]:
+            raise InputError(f"--controllers: there is no {unknown[0]!r}; choose from {', '.join(known)}")
+        blueprint = dataclasses.replace(self._blueprint, controllers={name: known[name] for name in names})
+        return RunningOperator(blueprint, chosen[Settings], chosen)
+
+    def _add(self, definition: ControllerDefinition, watches: Sequence[Watch[Any]] = ()) -> None:
+        if any(other.name == definition.name for other in self.definitions):
+            raise InputError(f"two controllers are named {definition.name!r}; give one of them a name=")
+        for watch in (*watches, *definition.watches):
+            if watch.mode == "required" and watch.namespace is None and watch.kind.api.namespaced:
+                raise InputError(f"the required watch on {watch.kind.api.kind} needs a namespace=")
+            if not watch.kind.api.foreign:
+                self.install(watch.kind)
+        self.definitions.append(definition)

@@ -1,0 +1,77 @@
+"""One pass over one object: the finalizer, the author's function, the conditions and the status."""
+
+import asyncio
+from typing import Literal, NamedTuple
+
+from trueup.kube.errors import Conflict, Forbidden, Invalid, KubeError, NotFound
+from trueup.kube.objects import R, Status
+from trueup.runtime.conditions import Verdict
+from trueup.runtime.context import Context
+from trueup.runtime.definitions import ReconcilerDefinition
+from trueup.runtime.logs import describe
+from trueup.runtime.outcomes import NotLeaderError, PermanentError, ReconcileError, Requeue, StaleCacheError
+
+
+class Outcome(NamedTuple):
+    result: Literal["ok", "conflict", "suspended", "temporary", "permanent"]
+    after: float | None = None
+
+
+def classify(error: Exception) -> tuple[Outcome, Verdict]:
+    message = describe(error)
+    if isinstance(error, PermanentError):
+        return Outcome("permanent", error.retry_after), Verdict("Stalled", error.reason, message)
+    if isinstance(error, ReconcileError):
+        outcome = Outcome(
+            "suspended" if isinstance(error, StaleCacheError) else "temporary", error.retry_after
+        )
+        return outcome, Verdict("Reconciling", error.reason, message)
+    if isinstance(error, Invalid):
+        return Outcome("permanent"), Verdict("Stalled", "Rejected", message)
+    if isinstance(error, TimeoutError):
+        return Outcome("temporary"), Verdict(
+            "Reconciling", "TimedOut", "the pass took too long and is retried"
+        )
+    reason = "Forbidden" if isinstance(error, Forbidden) else "Error"
+    return Outcome("temporary"), Verdict("Reconciling", reason, message)
+
+
+async def run_pass(definition: ReconcilerDefinition[R], obj: R, ctx: Context) -> Outcome:
+    status = getattr(obj, "status", None)
+    was = status.condition("Stalled") if isinstance(status, Status) else None
+    stalled_before = (was.reason, was.message) if was else None
+    try:
+        async with asyncio.timeout(ctx.settings.reconcile_timeout):
+            requeue = await _invoke(definition, obj, ctx)
+        outcome = Outcome("ok", requeue.after if requeue else None)
+    except (Conflict, NotLeaderError):
+        return Outcome("conflict")
+    except Exception as error:
+        outcome, ctx.verdict = classify(error)
+    verdict = ctx.verdict
+    if outcome.result != "ok" or (verdict.state == "Stalled" and verdict[1:] != stalled_before):
+        ctx.event(verdict.reason, verdict.message, warning=True)
+    return outcome if ctx.released else await _save(ctx, outcome)
+
+
+async def _invoke(definition: ReconcilerDefinition[R], obj: R, ctx: Context) -> Requeue | None:
+    if obj.metadata.deletion_timestamp is None or definition.finalize is None:
+        if definition.finalize is not None and not definition.defer_finalizer:
+            await ctx.add_finalizer()
+        return await definition.reconcile(obj, ctx)
+    ctx.reconciling("Deleting", "cleaning up before the object goes")
+    requeue = await definition.finalize(obj, ctx)
+    if requeue is None:
+        await ctx.remove_finalizer()
+    return requeue
+
+
+async def _save(ctx: Context, outcome: Outcome) -> Outcome:
+    try:
+        await ctx.save_status(merge=True)
+    except (Conflict, NotFound, NotLeaderError):
+        return Outcome("conflict")
+    except KubeError as error:
+        ctx.event("StatusNotSaved", f"cannot write the status: {error}", warning=True)
+        return outcome if outcome.result == "permanent" else classify(error)[0]
+    return outcome
