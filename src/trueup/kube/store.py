@@ -1,7 +1,7 @@
 """What one watch knows: its objects and their indexes. No I/O."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Generic, TypeAlias
+from typing import Generic, NamedTuple, TypeAlias
 
 from trueup.kube.decoding import Unreadable
 from trueup.kube.objects import Key, R
@@ -14,6 +14,11 @@ def _revision(obj: R | Unreadable) -> int:
     return int(obj.metadata.resource_version)
 
 
+class _Tombstone(NamedTuple):
+    uid: str
+    revision: int  # the last one seen before the delete
+
+
 class Store(Generic[R]):
     """Merges a watch with the replies to this process's own writes, which may arrive in either order."""
 
@@ -23,7 +28,7 @@ class Store(Generic[R]):
         self._indexers = indexers
         self._index: dict[tuple[str, str], set[Key]] = {}
         # Deleted by this process, and not yet reported by the watch.
-        self._tombstones: dict[Key, str] = {}
+        self._tombstones: dict[Key, _Tombstone] = {}
 
     def lookup(self, index: str, value: str) -> set[Key]:
         return self._index.get((index, value), set())
@@ -32,9 +37,10 @@ class Store(Generic[R]):
         """Swaps in a full listing and returns what changed or vanished."""
         fresh = {obj.key: obj for obj in listed}
         self._tombstones = {
-            key: uid
-            for key, uid in self._tombstones.items()
-            if key in fresh and fresh[key].metadata.uid == uid
+            key: tombstone
+            for key, tombstone in self._tombstones.items()
+            if tombstone.revision > max(revision, self.revision)
+            or (key in fresh and fresh[key].metadata.uid == tombstone.uid)
         }
         fresh = {key: obj for key, obj in fresh.items() if key not in self._tombstones}
         # A write made while the listing ran is newer than it.
@@ -49,8 +55,8 @@ class Store(Generic[R]):
 
     def watched(self, obj: R | Unreadable, *, deleted: bool) -> Change[R] | None:
         key, self.revision = obj.key, _revision(obj)
-        if self._tombstones.get(key) == obj.metadata.uid:
-            if deleted:
+        if self._is_buried(obj):
+            if deleted and self._tombstones[key].uid == obj.metadata.uid:
                 del self._tombstones[key]
             return None
         known = self.objects.get(key)
@@ -62,14 +68,21 @@ class Store(Generic[R]):
         known = self.objects.get(obj.key)
         if _revision(obj) <= max(self.revision, _revision(known) if known is not None else 0):
             return None
-        return self._set(obj.key, obj)
+        return None if self._is_buried(obj) else self._set(obj.key, obj)
 
     def deleted(self, key: Key, uid: str) -> Change[R] | None:
         known = self.objects.get(key)
         if known is None or known.metadata.uid != uid:
             return None
-        self._tombstones[key] = uid
+        self._tombstones[key] = _Tombstone(uid, _revision(known))
         return self._set(key, None)
+
+    def _is_buried(self, obj: R | Unreadable) -> bool:
+        """Whether this is an object that this process deleted, or an earlier one of the same name."""
+        tombstone = self._tombstones.get(obj.key)
+        return tombstone is not None and (
+            obj.metadata.uid == tombstone.uid or _revision(obj) <= tombstone.revision
+        )
 
     def _set(self, key: Key, new: R | Unreadable | None) -> Change[R]:
         old = self.objects.get(key)
