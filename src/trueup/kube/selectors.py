@@ -7,9 +7,13 @@ from dataclasses import dataclass
 _NAME = r"[A-Za-z0-9][-A-Za-z0-9_./]*"
 _TERM = re.compile(
     rf"\s*(?:!\s*(?P<absent>{_NAME})|(?P<key>{_NAME})"
-    r"(?:\s*(?P<sign>==|!=|=)\s*(?P<value>[^\s,()=!]*)|\s+(?P<word>in|notin)\s*\((?P<values>[^()]*)\))?)"
+    r"(?:\s*(?P<sign>==|!=|=|<|>)\s*(?P<value>[^\s,()=!<>]*)|\s+(?P<word>in|notin)\s*\((?P<values>[^()]*)\))?)"
     r"\s*(?:,(?!\s*$)|$)"
 )
+_WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
+_DNS_LABEL = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
+_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_DNS_LABEL}(?:\.{_DNS_LABEL})*/)?{_WORD}")
+_VALUE = re.compile(rf"(?:{_WORD})?")
 
 
 @dataclass(frozen=True)
@@ -23,26 +27,45 @@ class _Requirement:
         return found != self.negated
 
 
+@dataclass(frozen=True)
+class _Bound:
+    key: str
+    limit: int
+    above: bool
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        value = labels.get(self.key, "")
+        return value.isdecimal() and (int(value) > self.limit if self.above else int(value) < self.limit)
+
+
+def _requirement(term: re.Match[str]) -> _Requirement | _Bound | None:
+    """None if the term's key or one of its values is not allowed."""
+    key, sign, values = term["absent"] or term["key"], term["sign"], None
+    if sign:
+        values = frozenset([term["value"]])
+    elif term["word"]:
+        values = frozenset(value.strip() for value in term["values"].split(","))
+    if not _KEY.fullmatch(key) or not all(map(_VALUE.fullmatch, values or ())):
+        return None
+    if sign in ("<", ">"):
+        return _Bound(key, int(term["value"]), sign == ">") if term["value"].isdecimal() else None
+    return _Requirement(key, values, bool(term["absent"]) or sign == "!=" or term["word"] == "notin")
+
+
 class Selector:
     """A selector such as `tier in (web, api), !legacy`. The empty one matches everything."""
 
     def __init__(self, text: str = "") -> None:
-        self._requirements: list[_Requirement] = []
+        self._requirements: list[_Requirement | _Bound] = []
         position = 0
         while text[position:].strip():
             term = _TERM.match(text, position)
-            if term is None:
+            if term is None or (requirement := _requirement(term)) is None:
                 raise ValueError(
                     f"{text!r} is not a label selector from column {position + 1}; "
                     "write it like team=web,tier in (a,b),!legacy"
                 )
-            values = None
-            if term["sign"]:
-                values = frozenset([term["value"]])
-            elif term["word"]:
-                values = frozenset(value.strip() for value in term["values"].split(","))
-            negated = bool(term["absent"]) or term["sign"] == "!=" or term["word"] == "notin"
-            self._requirements.append(_Requirement(term["absent"] or term["key"], values, negated))
+            self._requirements.append(requirement)
             position = term.end()
 
     def matches(self, labels: Mapping[str, str]) -> bool:
