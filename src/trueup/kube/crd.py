@@ -37,6 +37,9 @@ def crd(kind: type[Resource]) -> dict[str, Any]:
     }
     if "status" in schema["properties"]:
         version["subresources"] = {"status": {}}
+        # The API server drops the status on create, so requiring one would refuse every object.
+        if required := [name for name in schema.pop("required", ()) if name != "status"]:
+            schema["required"] = required
     if has_conditions(kind) and "required" not in schema["properties"]["status"]:
         # Without it, kstatus takes an object that no operator has seen yet for a finished one.
         schema["properties"]["status"]["default"] = {"observedGeneration": -1}

@@ -45,6 +45,11 @@ class Schema:
     immutable: bool = False
     rules: Sequence[Rule] = ()
 
+    def __post_init__(self) -> None:
+        # `typing` hashes what is inside Annotated, which a list would not survive.
+        object.__setattr__(self, "enum", None if self.enum is None else tuple(self.enum))
+        object.__setattr__(self, "rules", tuple(self.rules))
+
 
 @dataclass(frozen=True)
 class ModelField:
