@@ -3,7 +3,7 @@
 import asyncio
 from typing import Literal, NamedTuple
 
-from trueup.kube.errors import Conflict, Forbidden, Invalid, KubeError, NotFound
+from trueup.kube.errors import AlreadyExists, Conflict, Forbidden, Invalid, NotFound
 from trueup.kube.objects import R, Status
 from trueup.runtime.conditions import Verdict
 from trueup.runtime.context import Context
@@ -44,9 +44,16 @@ async def run_pass(definition: ReconcilerDefinition[R], obj: R, ctx: Context) ->
         async with asyncio.timeout(ctx.settings.reconcile_timeout):
             requeue = await _invoke(definition, obj, ctx)
         outcome = Outcome("ok", requeue.after if requeue else None)
-    except (Conflict, NotLeaderError):
-        return Outcome("conflict")
+    except asyncio.CancelledError:
+        if (worker := asyncio.current_task()) is None or worker.cancelling():
+            raise
+        # The author's code awaited a cancelled task. Passing that on would end the worker for good.
+        outcome = Outcome("temporary")
+        ctx.reconciling("Error", "something that the pass waited for was cancelled")
     except Exception as error:
+        # A lost race heals by itself. A name that is taken may never, so it is reported.
+        if isinstance(error, Conflict | NotLeaderError) and not isinstance(error, AlreadyExists):
+            return Outcome("conflict")
         outcome, ctx.verdict = classify(error)
     verdict = ctx.verdict
     if outcome.result != "ok" or (verdict.state == "Stalled" and verdict[1:] != stalled_before):
@@ -71,7 +78,7 @@ async def _save(ctx: Context, outcome: Outcome) -> Outcome:
         await ctx.save_status(merge=True)
     except (Conflict, NotFound, NotLeaderError):
         return Outcome("conflict")
-    except KubeError as error:
-        ctx.event("StatusNotSaved", f"cannot write the status: {error}", warning=True)
+    except Exception as error:
+        ctx.event("StatusNotSaved", f"cannot write the status: {describe(error)}", warning=True)
         return outcome if outcome.result == "permanent" else classify(error)[0]
     return outcome
