@@ -1,5 +1,6 @@
 """`trueup run`."""
 
+import itertools
 from typing import Any
 
 import click
@@ -10,11 +11,21 @@ from trueup.runtime.loading import load_operator
 from trueup.runtime.settings import Settings
 
 
+def _operator_file(args: list[str]) -> str | None:
+    """The first FILE.py that is not a flag's value, as it is in `--context prod.py`."""
+    options = (option for kind in (Settings, *SETTINGS_CLASSES) for option in options_of(kind))
+    takes_value = {name for option in options if not option.is_flag for name in option.opts}
+    for before, arg in itertools.pairwise(["", *args]):
+        if arg.endswith(".py") and not arg.startswith("-") and before not in takes_value:
+            return arg
+    return None
+
+
 class _RunCommand(click.Command):
     """An author's operator may add flags of its own, so its file is loaded before the flags are parsed."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        file = next((arg for arg in args if arg.endswith(".py") and not arg.startswith("-")), None)
+        file = _operator_file(args)
         operator = load_operator(file) if file and not ctx.resilient_parsing else None
         classes = list(
             dict.fromkeys([Settings, *SETTINGS_CLASSES, *(operator.settings_classes if operator else ())])

@@ -19,9 +19,9 @@ def load_operator(file: str) -> Operator:
     sys.path.append(str(path.parent))
     try:
         spec.loader.exec_module(module)
-    except SyntaxError as error:
-        raise InputError(f"{error.filename or file}:{error.lineno}: {error.msg}") from error
-    except Exception as error:
+    except (Exception, SystemExit) as error:
+        if isinstance(error, SyntaxError) and error.filename and Path(error.filename).is_file():
+            raise InputError(f"{error.filename}:{error.lineno}: {error.msg}") from error
         lines = [
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
         ]

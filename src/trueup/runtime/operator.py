@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from trueup.errors import InputError
 from trueup.kube.crd import crd
 from trueup.kube.objects import R, Resource
+from trueup.kube.selectors import Selector
 from trueup.kube.store import Indexer
 from trueup.runtime.definitions import ControllerDefinition, Job, Reconcile, ReconcilerDefinition, Right
 from trueup.runtime.environment import Environment
@@ -162,6 +163,10 @@ class Operator:
         if any(other.name == definition.name for other in self.definitions):
             raise InputError(f"two controllers are named {definition.name!r}; give one of them a name=")
         for watch in (*watches, *definition.watches):
+            try:
+                Selector(watch.labels)
+            except ValueError as error:
+                raise InputError(f"the watch on {watch.kind.api.kind}: {error}") from error
             if watch.mode == "required" and watch.namespace is None and watch.kind.api.namespaced:
                 raise InputError(f"the required watch on {watch.kind.api.kind} needs a namespace=")
             if not watch.kind.api.foreign:
