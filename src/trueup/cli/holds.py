@@ -1,0 +1,28 @@
+"""`trueup approve`."""
+
+from typing import Any
+
+import click
+
+from trueup.cli.cluster import cluster_flags, operator_namespace_option, with_client
+from trueup.managed.holds import decide
+
+
+def _decide(name: str, namespace: str | None, flags: dict[str, Any], *, approve: bool) -> None:
+    name = name.rpartition("/")[2]  # as `kubectl get -o name` prints it
+    hold = with_client(flags, lambda client, home: decide(client, name, namespace, home, approve=approve))
+    click.echo(f"{'Approved' if approve else 'Rejected'} {hold.metadata.name}: {hold.spec.summary}")
+    for line in hold.spec.plan:
+        click.echo(f"  {line}")
+
+
+@cluster_flags
+@click.command()
+@click.argument("name")
+@operator_namespace_option
+def approve(name: str, namespace: str | None, **flags: Any) -> None:
+    """Approve the plan that the Hold NAME lists.
+
+    The approval is used once, and only if a fresh plan is still the same. See: kubectl get holds -A
+    """
+    _decide(name, namespace, flags, approve=True)

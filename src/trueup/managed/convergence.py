@@ -1,0 +1,139 @@
+"""The loop breaker. Pure functions over a history that is kept in the status, so it survives restarts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from msgspec import field
+from msgspec.structs import replace
+
+from trueup.kube.objects import Model, epoch_seconds, timestamp
+from trueup.managed.plans import Change, digest
+
+# A repair that is undone within this many resyncs, this many times in a row, is a fight.
+_QUICKLY = 3
+_TIMES = 3
+_LONGEST_PAUSE = 6  # resyncs
+
+
+class FieldHistory(Model):
+    field: str
+    digest: Annotated[str, "Identifies the value sent."]
+    writes: Annotated[int, "Writes that have not shown in a read."] = 0
+    written_at: str | None = None
+    settled_at: Annotated[str | None, "When the last repair was read back."] = None
+    undone: Annotated[int, "Repairs in a row that were soon undone."] = 0
+    paused_until: str | None = None
+
+
+class History(Model):
+    """Recent writes for one generation of the spec."""
+
+    generation: int = 0
+    converged: Annotated[bool, "Whether this generation was ever reached. Later writes are repairs."] = False
+    quiet_until: Annotated[str | None, "Reads may lag a write for an earlier generation until then."] = None
+    fields: list[FieldHistory] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Limits:
+    max_writes: int
+    settle_time: float
+    resync: float
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """Why not to write now. `elapsed` is the time since the write, and `wait` the time left."""
+
+    kind: Literal["settling", "not-converging", "contested"]
+    change: Change | None = None
+    wait: float = 0.0
+    elapsed: float = 0.0
+
+
+def _digest(change: Change) -> str:
+    return digest(change.desired)[:12]
+
+
+def _at(seconds: float) -> str:
+    return timestamp(seconds, precise=True)
+
+
+def settling_time(history: History, now: float, limits: Limits) -> float:
+    """How much longer a read may still be from before our last write."""
+    ends = [epoch_seconds(f.written_at) + limits.settle_time for f in history.fields if f.written_at]
+    ends += [epoch_seconds(history.quiet_until)] if history.quiet_until else []
+    # The bound keeps another leader's fast clock from stalling this one.
+    return min(max(0.0, max(ends, default=now) - now), limits.settle_time)
+
+
+def for_generation(history: History | None, generation: int, now: float, limits: Limits) -> History:
+    """A change to the spec clears everything but the wait for a write that has not been read back."""
+    if history is not None and history.generation == generation:
+        return history
+    wait = settling_time(history, now, limits) if history else 0.0
+    return History(generation=generation, quiet_until=_at(now + wait) if wait else None)
+
+
+def note_read(history: History, changes: Sequence[Change], now: float, limits: Limits) -> History:
+    """The history after a read that showed these differences."""
+    open_changes = {change.path: _digest(change) for change in changes}
+    fields = []
+    for entry in history.fields:
+        recent = entry.settled_at and now - epoch_seconds(entry.settled_at) <= _QUICKLY * limits.resync
+        if entry.field not in open_changes:
+            if not history.converged:
+                continue
+            if entry.settled_at is None:
+                entry = replace(entry, writes=0, written_at=None, paused_until=None, settled_at=_at(now))
+            elif entry.undone >= _TIMES and not recent:
+                continue
+        elif open_changes[entry.field] != entry.digest:
+            continue
+        elif entry.settled_at is not None:
+            undone = entry.undone + 1 if recent else 0
+            pause = limits.resync * min(2 ** min(undone - _TIMES + 1, 8), _LONGEST_PAUSE)
+            paused_until = _at(now + pause) if undone >= _TIMES else None
+            entry = replace(entry, settled_at=None, undone=undone, paused_until=paused_until)
+        fields.append(entry)
+    quiet_until = (
+        history.quiet_until if history.quiet_until and epoch_seconds(history.quiet_until) > now else None
+    )
+    converged = history.converged or not (changes or quiet_until)
+    return replace(history, fields=fields, converged=converged, quiet_until=quiet_until)
+
+
+def rule(history: History, changes: Sequence[Change], now: float, limits: Limits) -> Ruling | None:
+    """None means that these changes may be written. It takes the history that `note_read` gave."""
+    if wait := settling_time(history, now, limits):
+        return Ruling("settling", wait=wait, elapsed=limits.settle_time - wait)
+    entries = {entry.field: entry for entry in history.fields}
+    known = [(change, entries[change.path]) for change in changes if change.path in entries]
+    for change, entry in known:
+        if entry.writes >= limits.max_writes:
+            return Ruling("not-converging", change)
+    pauses = [epoch_seconds(entry.paused_until) - now if entry.paused_until else 0.0 for _, entry in known]
+    # Drift in another field is repaired at once, and the contested one goes along.
+    if changes and len(known) == len(changes) and min(pauses) > 0:
+        return Ruling("contested", changes[0], min(pauses))
+    return None
+
+
+def note_write(history: History, changes: Sequence[Change], now: float, *, counts: bool = True) -> History:
+    """A write that failed does not count, though it may have landed and is waited for."""
+    entries = {entry.field: entry for entry in history.fields}
+    for change in changes:
+        entry = entries.get(change.path) or FieldHistory(field=change.path, digest=_digest(change))
+        entries[change.path] = replace(
+            entry, writes=entry.writes + counts, written_at=_at(now), paused_until=None
+        )
+    return replace(history, fields=list(entries.values()))
+
+
+def contested_fields(history: History) -> list[str]:
+    return [entry.field for entry in history.fields if entry.undone >= _TIMES]
+
+
+def writes_so_far(history: History) -> int:
+    return sum(entry.writes for entry in history.fields)

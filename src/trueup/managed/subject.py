@@ -1,0 +1,101 @@
+"""One managed object during one pass, with the steps that reconciling and deleting share."""
+
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any, Generic
+
+from trueup.kube.builtin import reference_to
+from trueup.managed import convergence, metrics
+from trueup.managed.holds import HoldDesk, how_to_decide
+from trueup.managed.kinds import ManagedKind, Observation
+from trueup.managed.ownership import Owner
+from trueup.managed.plans import Change, S
+from trueup.managed.settings import ManagedSettings
+from trueup.managed.status import ManagedStatus
+from trueup.runtime.context import Context
+from trueup.runtime.leases import ensure_leader
+from trueup.runtime.outcomes import PermanentError, Requeue
+
+_PAST = {"create": "Created", "update": "Updated", "delete": "Deleted"}
+
+
+class Subject(Generic[S]):
+    def __init__(self, kind: ManagedKind[Any, S], ctx: Context) -> None:
+        self.kind, self.ctx, self.obj = kind, ctx, kind.obj
+        self.status: ManagedStatus = self.obj.status
+        self.settings = ctx.use(ManagedSettings)
+        self.owner = Owner.of(self.obj, ctx.owner_id)
+        self.name = f"{self.obj.api.kind} {kind.identity(kind.spec)}"
+        self.holds = HoldDesk(ctx, f"{self.obj.api.kind}/{self.obj.key}")
+        self.limits = convergence.Limits(kind.max_writes, self.settings.settle_time, ctx.settings.resync)
+        generation = self.obj.metadata.generation
+        self.history = convergence.for_generation(self.status.history, generation, time.time(), self.limits)
+
+    @property
+    def is_trusted(self) -> bool:
+        namespace = self.obj.metadata.namespace
+        return namespace in ("", self.ctx.operator_namespace, *self.settings.trusted_namespaces)
+
+    async def observe(self) -> Observation[S] | None:
+        if self.kind.privileged and not self.is_trusted:
+            raise PermanentError(
+                f"{self.obj.api.kind} objects are acted on only in the operator's namespace "
+                f"({self.ctx.operator_namespace}) and in trusted ones, because they can affect the whole "
+                f"cluster. Move it, or pass --trusted-namespace {self.obj.metadata.namespace}",
+                reason="UntrustedNamespace",
+            )
+        await self.kind.connect(self.ctx)
+        return await self.kind.observe()
+
+    def remember(self, history: convergence.History) -> None:
+        self.history = self.status.history = history
+
+    def poll(self, elapsed: float | None = None) -> Requeue:
+        """Reads again soon after a write, and less often as time passes."""
+        interval = self.settings.poll_interval
+        return Requeue(interval if elapsed is None else min(interval, max(interval / 25, elapsed / 2)))
+
+    async def is_approved(self, reason: str, summary: str, plan: Sequence[str], *facts: object) -> bool:
+        """Raises the Hold for this plan if need be. Until it is approved, the object is Stalled."""
+        # A write that counted changes the digest, so one approval never covers two.
+        facts = (self.obj.metadata.generation, convergence.writes_so_far(self.history), *facts)
+        hold = await self.holds.ask(reason, summary, plan, [reference_to(self.obj)], *facts)
+        self.status.hold = hold.metadata.name
+        if hold.decision != "approved":
+            self.status.plan = list(plan)
+            self.ctx.stalled(reason, f"{summary}. {how_to_decide(hold)}")
+        return hold.decision == "approved"
+
+    async def withdraw_hold(self) -> None:
+        await self.holds.withdraw()
+        self.status.hold = None
+
+    async def write(
+        self, action: str, changes: Sequence[Change], diff: str, call: Callable[[], Awaitable[None]]
+    ) -> Requeue:
+        """Records the write on the object, then makes it. The record fails if the object has changed."""
+        before, self.status.plan = self.history, None
+        self.remember(convergence.note_write(before, changes, time.time()))
+        if not convergence.contested_fields(before):
+            self.ctx.reconciling("Verifying", f"waiting to read back the {action} of {self.name}")
+        what = f"{self.name}: {diff}" if diff else self.name
+        try:
+            await self.ctx.save_status()
+            ensure_leader()
+        except Exception:
+            self.remember(before)
+            raise
+        try:
+            await call()
+        except Exception as error:
+            # A create whose reply was lost may have landed, and must be waited for like any other.
+            unsure = action == "create" and not isinstance(error, PermanentError)
+            self.remember(
+                convergence.note_write(before, changes, time.time(), counts=False) if unsure else before
+            )
+            metrics.WRITES.labels(self.obj.api.kind, action, "failed").inc()
+            self.ctx.event(f"{action.capitalize()}Failed", f"Could not {action} {what}", warning=True)
+            raise
+        metrics.WRITES.labels(self.obj.api.kind, action, "ok").inc()
+        self.ctx.event(_PAST[action], f"{_PAST[action]} {what}")
+        return self.poll(0)
