@@ -1,0 +1,37 @@
+"""The AWS operator: its kinds, and how they are put together."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from typing import Any
+
+from trueup.aws.caller import Caller
+from trueup.aws.checks import access_check
+from trueup.aws.eks.access_entry import AccessEntries
+from trueup.aws.kinds import AwsKind
+from trueup.aws.sdk import Sdk
+from trueup.aws.settings import AwsSettings
+from trueup.managed.registration import manage
+from trueup.runtime.environment import Environment
+from trueup.runtime.operator import Operator
+
+KINDS: tuple[type[AwsKind[Any, Any]], ...] = (AccessEntries,)
+
+
+@contextlib.asynccontextmanager
+async def _own_caller(env: Environment) -> AsyncIterator[Caller]:
+    settings = env.use(AwsSettings)
+    async with Sdk(settings.aws_timeout) as sdk:
+        yield Caller(sdk, settings)
+
+
+def build_operator(*settings: object) -> Operator:
+    operator = Operator("trueup")
+    operator.configure(AwsSettings)
+    operator.provide(Caller, _own_caller)
+    for kind in KINDS:
+        manage(operator, kind, checks=[access_check(kind)])
+    return operator
+
+
+def manifests() -> list[dict[str, Any]]:
+    return build_operator().manifests()

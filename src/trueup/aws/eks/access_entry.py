@@ -1,0 +1,237 @@
+"""`AccessEntry`: lets an IAM principal log in to an EKS cluster."""
+
+from typing import Annotated, Any
+
+from msgspec import field
+from msgspec.structs import replace
+
+from trueup.aws.eks.kinds import NOT_FOUND, ClusterName, EksKind
+from trueup.aws.errors import AwsError
+from trueup.aws.kinds import GROUP, VERSION, AwsStatus, TagMap, visible_tags
+from trueup.kube.objects import Column, Model, Resource
+from trueup.kube.schema import Schema
+from trueup.managed.fields import Compare, Fixed, Identifies, Members, ignoring_case
+from trueup.managed.kinds import Observation
+from trueup.managed.ownership import Owner
+from trueup.managed.plans import Plan
+from trueup.runtime.context import Context
+from trueup.runtime.outcomes import PermanentError, Requeue, TemporaryError
+
+_TYPES = ("STANDARD", "EC2", "EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "HYBRID_LINUX", "HYPERPOD_LINUX")
+
+# The namespaces that a policy covers. None is the whole cluster.
+_Reach = frozenset[str] | None
+
+
+class AccessScope(Model):
+    type: Annotated[
+        str | None, Schema("Default: namespace if namespaces are listed.", enum=["cluster", "namespace"])
+    ] = None
+    namespaces: Annotated[list[str] | None, "Names, or patterns such as dev-*."] = None
+
+
+class AccessPolicy(Model):
+    policy_arn: Annotated[str, Schema("An EKS access policy.", pattern="^arn:")] = field(name="policyARN")
+    access_scope: Annotated[
+        AccessScope | None, "Left out, a new policy covers the cluster and an existing one keeps its scope."
+    ] = None
+
+
+def _reach(policy: AccessPolicy, existing: AccessPolicy | None = None) -> _Reach:
+    """A scope that is not stated stays as it is, so that a lost line never widens access."""
+    scope = policy.access_scope or AccessScope()
+    if scope.type == "cluster":
+        return None
+    if scope.namespaces is not None:
+        return frozenset(scope.namespaces)
+    kept = _reach(existing) if existing else None
+    return kept if scope.type is None else kept or frozenset()
+
+
+def _same_policy(wanted: AccessPolicy, observed: AccessPolicy) -> bool:
+    return _reach(wanted, observed) == _reach(observed)
+
+
+class AccessEntrySpec(Model):
+    cluster_name: ClusterName
+    principal_arn: Annotated[
+        str,
+        Identifies(
+            "The IAM role or user, with its path.", pattern=r"^arn:[a-z-]+:iam::\d{12}:\S+$", max_length=2048
+        ),
+    ] = field(name="principalARN")
+    type: Annotated[
+        str | None,
+        Schema(
+            "Default: STANDARD. A change replaces the entry.", enum=["", *_TYPES, *map(str.lower, _TYPES)]
+        ),
+        Compare(ignoring_case),
+        Fixed(),
+    ] = None
+    username: Annotated[str | None, "The Kubernetes user name. Left out, EKS generates one."] = None
+    kubernetes_groups: Annotated[list[str] | None, "All of the entry's groups.", Members(exclusive=True)] = (
+        None
+    )
+    access_policies: Annotated[
+        list[AccessPolicy] | None,
+        Schema("All of the entry's access policies.", max_length=20),
+        Members(lambda policy: policy.policy_arn, exclusive=True),
+        Compare(_same_policy),
+    ] = None
+    tags: TagMap = None
+
+
+class AccessEntryStatus(AwsStatus):
+    type: Annotated[str | None, "The type that EKS reports."] = None
+    username: Annotated[str | None, "The user name that EKS reports."] = None
+
+
+class AccessEntry(
+    Resource,
+    group=GROUP,
+    version=VERSION,
+    categories=["trueup"],
+    columns=[Column("Cluster", ".spec.clusterName"), Column("Principal", ".spec.principalARN", wide=True)],
+):
+    """An EKS access entry, with its access policies."""
+
+    spec: AccessEntrySpec
+    status: AccessEntryStatus = field(default_factory=AccessEntryStatus)
+
+
+def _is_node(type: str | None) -> bool:
+    return (type or "STANDARD").upper() != "STANDARD"
+
+
+class AccessEntries(EksKind[AccessEntry, AccessEntrySpec]):
+    resource = AccessEntry
+    list_operation = "ListAccessEntries"
+    _node_username: str | None = None
+    operations = {
+        "eks": (
+            "ListAccessEntries",
+            "DescribeAccessEntry",
+            "ListAssociatedAccessPolicies",
+            "CreateAccessEntry",
+            "UpdateAccessEntry",
+            "AssociateAccessPolicy",
+            "DisassociateAccessPolicy",
+            "TagResource",
+            "UntagResource",
+            "DeleteAccessEntry",
+        )
+    }
+
+    @property
+    def _entry(self) -> dict[str, str]:
+        return {"clusterName": self.spec.cluster_name, "principalArn": self.spec.principal_arn}
+
+    async def observe(self) -> Observation[AccessEntrySpec] | None:
+        reply = await self.aws.find("eks", "DescribeAccessEntry", NOT_FOUND, **self._entry)
+        if reply is None:
+            return None
+        try:
+            policies = await self._policies()
+        except AwsError as error:
+            if error.code != NOT_FOUND:
+                raise
+            raise TemporaryError("the entry came or went while it was being read", reason="Busy") from error
+        entry = reply["accessEntry"]
+        self.arn, tags = entry["accessEntryArn"], entry.get("tags", {})
+        state = replace(
+            self.spec,
+            type=entry.get("type"),
+            username=entry.get("username"),
+            kubernetes_groups=entry.get("kubernetesGroups", []),
+            access_policies=policies,
+            tags=visible_tags(tags),
+        )
+        if _is_node(state.type):
+            self._node_username, state.username, state.kubernetes_groups = state.username, None, None
+        return Observation(state, Owner.from_tags(tags), incarnation=str(entry.get("createdAt")))
+
+    def desired(self, observed: Observation[AccessEntrySpec] | None) -> AccessEntrySpec:
+        spec = replace(self.spec, type=self.spec.type or None, username=self.spec.username or None)
+        arns = [policy.policy_arn for policy in spec.access_policies or ()]
+        if twice := next((arn for arn in arns if arns.count(arn) > 1), None):
+            raise PermanentError(
+                f"accessPolicies lists {twice} twice, and EKS allows it once. Merge the two", reason="Invalid"
+            )
+        if _is_node(spec.type or (observed.state.type if observed else None)):
+            # EKS sets these on node entries, and refuses its own values if they are sent back.
+            return replace(spec, username=None, kubernetes_groups=None)
+        return spec
+
+    def show(self, observed: Observation[AccessEntrySpec] | None) -> None:
+        status = self.obj.status
+        status.arn = self.arn or None
+        status.type = observed.state.type if observed else None
+        status.username = (observed.state.username or self._node_username) if observed else None
+
+    async def create(self, plan: Plan[AccessEntrySpec], owner: Owner, ctx: Context) -> None:
+        target = plan.target
+        await self._call(
+            "CreateAccessEntry",
+            type=target.type.upper() if target.type else None,
+            username=target.username,
+            kubernetesGroups=target.kubernetes_groups or None,
+            tags=(target.tags or {}) | owner.tags,
+        )
+
+    async def update(self, plan: Plan[AccessEntrySpec], ctx: Context) -> None:
+        """Grants first and revokes last, so access that moves between policies and groups never lapses."""
+        assert plan.observed is not None
+        before = {policy.policy_arn: policy for policy in plan.observed.access_policies or ()}
+        after = {policy.policy_arn: policy for policy in plan.target.access_policies or ()}
+        changed = [str(change.member) for change in plan.changes_to("accessPolicies")]
+        alone = len(plan.changes_to("accessPolicies", "kubernetesGroups", "username")) == 1
+        narrowing: dict[str, _Reach] = {}
+        for arn in (arn for arn in changed if arn in after):
+            new = _reach(after[arn], before.get(arn))
+            old = _reach(before[arn]) if arn in before else frozenset()
+            wide = new if alone else None if old is None or new is None else old | new
+            if wide != old or arn not in before:
+                await self._associate(arn, wide)
+            if wide != new:
+                narrowing[arn] = new
+        if plan.changes_to("username", "kubernetesGroups"):
+            # EKS resets whichever of the two is left out.
+            groups = plan.target.kubernetes_groups or []
+            await self._call(
+                "UpdateAccessEntry", username=plan.target.username or None, kubernetesGroups=groups
+            )
+        for arn, reach in narrowing.items():
+            await self._associate(arn, reach)
+        for arn in (arn for arn in changed if arn not in after):
+            await self._call("DisassociateAccessPolicy", policyArn=arn)
+        await self.update_tags(plan)
+
+    async def delete(self, observed: Observation[AccessEntrySpec], ctx: Context) -> None:
+        await self.aws.find("eks", "DeleteAccessEntry", NOT_FOUND, **self._entry)
+
+    async def verify(self, observed: Observation[AccessEntrySpec], ctx: Context) -> Requeue | None:
+        if _is_node(observed.state.type) and (self.spec.username or self.spec.kubernetes_groups):
+            ctx.ready("InSync", "username and kubernetesGroups have no effect: EKS sets them on node entries")
+        return None
+
+    async def _call(self, operation: str, **params: Any) -> None:
+        await self.aws.call("eks", operation, **self._entry, **params)
+
+    async def _associate(self, arn: str, reach: _Reach) -> None:
+        scope = {"type": "cluster"} if reach is None else {"type": "namespace", "namespaces": sorted(reach)}
+        await self._call("AssociateAccessPolicy", policyArn=arn, accessScope=scope)
+
+    async def _policies(self) -> list[AccessPolicy]:
+        return [
+            AccessPolicy(
+                policy_arn=found["policyArn"],
+                access_scope=AccessScope(
+                    type=found["accessScope"]["type"],
+                    namespaces=found["accessScope"].get("namespaces") or None,
+                ),
+            )
+            async for page in self.aws.pages(
+                "eks", "ListAssociatedAccessPolicies", "nextToken", **self._entry
+            )
+            for found in page["associatedAccessPolicies"]
+        ]

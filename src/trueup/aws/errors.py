@@ -1,0 +1,102 @@
+"""Classes AWS's errors, in this one place. The class decides the retry and the condition's reason."""
+
+import enum
+
+from trueup.runtime.outcomes import PermanentError, ReconcileError, TemporaryError
+
+
+class ErrorClass(enum.Enum):
+    """The value is the reason shown in conditions and Events."""
+
+    CREDENTIALS = "CredentialsInvalid"
+    DENIED = "AccessDenied"
+    THROTTLED = "Throttled"
+    BUSY = "Busy"
+    NOT_FOUND = "NotFound"
+    INVALID = "Invalid"
+    QUOTA = "QuotaExceeded"
+    TRANSIENT = "AwsUnavailable"
+
+
+# By code, because statuses mislead: Route 53 throttles with 400, and S3 with 503.
+_CODES = {
+    ErrorClass.CREDENTIALS: """
+        UnrecognizedClientException InvalidClientTokenId InvalidAccessKeyId SignatureDoesNotMatch
+        InvalidToken InvalidSignatureException IncompleteSignature MissingAuthenticationToken AuthFailure
+        ExpiredToken MissingAuthenticationTokenException ExpiredTokenException TokenRefreshRequired
+        RequestExpired RequestTimeTooSkewed InvalidIdentityToken IDPRejectedClaim RegionDisabledException""",
+    ErrorClass.DENIED: """
+        AccessDenied AccessDeniedException AllAccessDisabled NotAuthorized UnauthorizedOperation""",
+    ErrorClass.THROTTLED: """
+        Throttling ThrottlingException TooManyRequestsException SlowDown RequestLimitExceeded
+        RequestThrottled""",
+    ErrorClass.BUSY: """
+        ResourceInUseException PriorRequestNotComplete ConcurrentModification OperationAborted
+        InvalidDBInstanceState InvalidDBInstanceStateFault InvalidDBSnapshotState DBInstanceAlreadyExists
+        DBSnapshotAlreadyExists BucketAlreadyOwnedByYou""",
+    ErrorClass.QUOTA: "ResourceLimitExceededException LimitsExceeded TooManyHostedZones TooManyBuckets",
+    ErrorClass.TRANSIENT: """
+        IDPCommunicationError RequestTimeout RequestTimeoutException InternalError InternalFailure
+        ServerException ServiceUnavailable ServiceUnavailableException InsufficientDBInstanceCapacity""",
+}
+_CLASS_OF = {code: error_class for error_class, codes in _CODES.items() for code in codes.split()}
+_BY_STATUS = {
+    401: ErrorClass.CREDENTIALS,
+    403: ErrorClass.DENIED,
+    404: ErrorClass.NOT_FOUND,
+    429: ErrorClass.THROTTLED,
+}
+
+_ADVICE = {
+    ErrorClass.CREDENTIALS: (
+        "Check the operator's credentials. IRSA and Pod Identity are wired in when a pod is created, so if "
+        "the role or association is newer than the pod, run kubectl rollout restart on the operator"
+    ),
+    ErrorClass.DENIED: "Allow that action in IAM",
+    ErrorClass.THROTTLED: "Calls are slowed down and retried",
+    ErrorClass.BUSY: "It is retried",
+    ErrorClass.NOT_FOUND: "Create what is missing, or correct its name",
+    ErrorClass.INVALID: "Correct the spec",
+    ErrorClass.QUOTA: "Raise the quota, or free some of it",
+    ErrorClass.TRANSIENT: "It is retried",
+}
+
+
+def classify(code: str, status: int) -> ErrorClass:
+    if code in _CLASS_OF:
+        return _CLASS_OF[code]
+    if code.startswith("NoSuch") or "NotFound" in code:
+        return ErrorClass.NOT_FOUND
+    if "QuotaExceeded" in code:
+        return ErrorClass.QUOTA
+    return _BY_STATUS.get(status, ErrorClass.INVALID if 300 <= status < 500 else ErrorClass.TRANSIENT)
+
+
+class AwsError(ReconcileError):
+    """A failed call. `code` and `detail` are AWS's own words."""
+
+    error_class: ErrorClass
+    code: str
+    detail: str
+
+
+class _PermanentAwsError(AwsError, PermanentError):
+    pass
+
+
+class _TemporaryAwsError(AwsError, TemporaryError):
+    pass
+
+
+def aws_error(
+    error_class: ErrorClass, code: str, detail: str, *, action: str, identity: str = ""
+) -> AwsError:
+    what = f"{identity} is denied {action}" if error_class is ErrorClass.DENIED else f"{action} failed"
+    temporary = error_class in (ErrorClass.THROTTLED, ErrorClass.BUSY, ErrorClass.TRANSIENT)
+    error = (_TemporaryAwsError if temporary else _PermanentAwsError)(
+        f"{what} ({code}: {detail.rstrip('.')}). {_ADVICE[error_class]}", reason=error_class.value
+    )
+    error.error_class, error.code, error.detail = error_class, code, detail
+    if error_class in (ErrorClass.CREDENTIALS, ErrorClass.DENIED):
+        error.exit_status = TemporaryError.exit_status
+    return error

@@ -1,0 +1,92 @@
+"""The one aiobotocore session, and the clients made from it."""
+
+import asyncio
+import contextlib
+import os
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from aiobotocore.config import AioConfig
+from aiobotocore.session import AioSession
+
+
+@dataclass(frozen=True)
+class Keys:
+    access_key: str
+    secret_key: str = field(repr=False)
+    token: str | None = field(repr=False)
+
+
+class Sdk:
+    """Clients share the session's loaded models, so another account or region costs under 1 MB."""
+
+    def __init__(self, timeout: float) -> None:
+        self._session = AioSession()
+        self._timeout = timeout
+        # The SDK's own retries would get past the Lease check, the budget and the back-off.
+        self._config = AioConfig(
+            retries={"total_max_attempts": 1},
+            connect_timeout=timeout,
+            read_timeout=timeout,
+            max_pool_connections=32,
+            user_agent_extra="trueup",
+        )
+        self._credentials: Any = None
+        self._clients: dict[tuple[str, str, str | None], tuple[Keys, Any]] = {}
+        self._retired: list[tuple[float, Any]] = []
+        self._lock = asyncio.Lock()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for _held, client in (*self._clients.values(), *self._retired):
+            with contextlib.suppress(Exception):
+                await client.__aexit__(None, None, None)
+
+    @property
+    def default_region(self) -> str | None:
+        # botocore itself reads only AWS_DEFAULT_REGION.
+        region: str | None = os.environ.get("AWS_REGION") or self._session.get_config_variable("region")
+        return region
+
+    async def own_keys(self) -> Keys | None:
+        """The keys from the usual chain: variables, profiles, SSO, IRSA, Pod Identity."""
+        async with self._lock:
+            if self._credentials is None:
+                if region := self.default_region:
+                    self._session.set_config_variable("region", region)
+                self._credentials = await self._session.get_component(
+                    "credential_provider"
+                ).load_credentials()
+            credentials = self._credentials
+        if credentials is None:
+            return None
+        frozen = await credentials.get_frozen_credentials()
+        return Keys(frozen.access_key, frozen.secret_key, frozen.token)
+
+    def forget_own_keys(self) -> None:
+        """Makes the next call walk the chain again, which picks up a replaced credentials file."""
+        self._credentials = None
+
+    async def client(self, holder: str, service: str, region: str | None, keys: Keys) -> Any:
+        slot, now = (holder, service, region), asyncio.get_running_loop().time()
+        if (known := self._clients.get(slot)) is not None and known[0] == keys:
+            return known[1]
+        async with self._lock:
+            if (known := self._clients.get(slot)) is None or known[0] != keys:
+                client = await self._session.create_client(
+                    service,
+                    region_name=region,
+                    aws_access_key_id=keys.access_key,
+                    aws_secret_access_key=keys.secret_key,
+                    aws_session_token=keys.token,
+                    config=self._config,
+                ).__aenter__()
+                self._clients[slot] = keys, client
+                # A client whose keys were renewed is closed once its calls must have ended.
+                while self._retired and self._retired[0][0] < now:
+                    await self._retired.pop(0)[1].__aexit__(None, None, None)
+                if known is not None:
+                    self._retired.append((now + 3 * self._timeout, known[1]))
+            return self._clients[slot][1]
