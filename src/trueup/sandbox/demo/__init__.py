@@ -1,0 +1,27 @@
+"""Stages each incident against a real `trueup run`, and checks the outcome."""
+
+import tempfile
+from collections.abc import Awaitable, Callable, Sequence
+
+from trueup.errors import TrueupError
+from trueup.sandbox.demo import recreate_loop
+from trueup.sandbox.demo.stage import Narrator, Stage
+from trueup.sandbox.environment import Sandbox
+
+INCIDENTS: dict[str, Callable[[Stage], Awaitable[None]]] = {
+    "recreate-loop": recreate_loop.stage_incident,
+}
+
+
+async def run_demo(names: Sequence[str], narrator: Narrator) -> None:
+    """Raises TrueupError if an outcome is wrong."""
+    failed = []
+    with tempfile.TemporaryDirectory(prefix="trueup-demo-") as directory:
+        async with Sandbox(directory) as sandbox:
+            for name in names:
+                narrator.incident(name)
+                async with Stage(sandbox, name, narrator) as stage:
+                    await INCIDENTS[name](stage)
+                failed += [name] if stage.failed else []
+    if failed:
+        raise TrueupError(f"the outcome was wrong in {', '.join(failed)}")

@@ -1,0 +1,34 @@
+import pytest
+from support.processes import trueup
+
+from trueup.errors import TrueupError
+from trueup.sandbox import demo
+
+
+@pytest.mark.timeout(400)
+async def test_every_incident_has_the_right_outcome():
+    finished = await trueup("demo")
+    assert finished.status == 0, finished.stdout + finished.stderr
+    assert all(name in finished.stdout for name in demo.INCIDENTS)
+
+
+async def test_wrong_evidence_fails_the_demo(monkeypatch):
+    told = []
+
+    class Narrator:
+        def incident(self, name):
+            pass
+
+        def evidence(self, label, found, *, expected):
+            told.append((label, found, expected))
+
+    async def incident(stage):
+        await stage.sdk(
+            "eks", "CreateAccessEntry", clusterName="demo", principalArn="arn:aws:iam::111122223333:role/x"
+        )
+        stage.expect("writes", len(stage.writes()), 0)
+
+    monkeypatch.setitem(demo.INCIDENTS, "rigged", incident)
+    with pytest.raises(TrueupError, match="wrong in rigged"):
+        await demo.run_demo(["rigged"], Narrator())
+    assert told == [("writes", "1", "0")]
