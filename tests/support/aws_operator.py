@@ -1,0 +1,99 @@
+"""Runs the AWS operator in the test's own event loop, and reaches AWS behind its back."""
+
+import asyncio
+import contextlib
+import dataclasses
+import functools
+import json
+import os
+
+from aiobotocore.config import AioConfig
+from aiobotocore.session import AioSession
+from botocore import xform_name
+from support.cluster import eventually
+
+from trueup import binaries
+from trueup.aws import catalog
+from trueup.aws.settings import SETTINGS_CLASSES
+
+# The settle time must stay above the simulated AWS's read lag.
+_QUICK = {"settle_time": 0.6, "poll_interval": 0.1, "aws_calls_per_second": 1000, "cluster_name": "demo"}
+_installed = set()
+
+
+async def kubectl(cluster, *arguments, input=""):
+    """Runs kubectl in the test's namespace and returns its output. It must succeed."""
+    pipe = asyncio.subprocess.PIPE
+    command = (binaries.find("kubectl"), "--kubeconfig", cluster.kubeconfig, "-n", cluster.namespace)
+    process = await asyncio.create_subprocess_exec(*command, *arguments, stdin=pipe, stdout=pipe, stderr=pipe)
+    stdout, stderr = await process.communicate(input.encode())
+    assert process.returncode == 0, stderr.decode()
+    return stdout.decode()
+
+
+async def install_crds(cluster):
+    """Applies what `trueup crds` prints, once for each control plane."""
+    if cluster.kubeconfig in _installed:
+        return
+    manifests = catalog.manifests()
+    listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
+    await kubectl(cluster, "apply", "--server-side", "--force-conflicts", "-f", "-", input=listing)
+    names = [f"crd/{m['metadata']['name']}" for m in manifests if m["kind"] == "CustomResourceDefinition"]
+    await kubectl(cluster, "wait", "--for=condition=Established", *names)
+    _installed.add(cluster.kubeconfig)
+
+
+def aws_settings(cluster, *controllers, **overrides):
+    """One object of each settings class, with short waits. An override goes to the class that has it."""
+    values, settings = _QUICK | overrides, []
+    for settings_class in SETTINGS_CLASSES:
+        names = {field.name for field in dataclasses.fields(settings_class)} & values.keys()
+        settings.append(settings_class(**{name: values.pop(name) for name in names}))
+    return (cluster.settings(controllers=controllers, **values), *settings)
+
+
+@contextlib.asynccontextmanager
+async def aws_operator(cluster, *controllers, **overrides):
+    """Runs these controllers until the block ends. Pass a short `resync` to have drift noticed."""
+    await install_crds(cluster)
+    settings = aws_settings(cluster, *controllers, **overrides)
+    async with catalog.build_operator(*settings).running(*settings) as running:
+        yield running
+
+
+@functools.cache
+def _session():
+    return AioSession()
+
+
+async def sdk_call(service, operation, /, **params):
+    """One call by someone other than the operator. It shows in the call log like any other."""
+    async with _session().create_client(
+        service,
+        endpoint_url=os.environ["AWS_ENDPOINT_URL"],
+        region_name=os.environ["AWS_REGION"],
+        aws_access_key_id="someone-else",
+        aws_secret_access_key="testing",
+        config=AioConfig(retries={"total_max_attempts": 1}),
+    ) as client:
+        return await getattr(client, xform_name(operation))(**params)
+
+
+def operator_writes(aws):
+    """The writes in the call log, without those of `sdk_call`."""
+    return [call for call in aws.writes() if call.access_key != "someone-else"]
+
+
+def written(aws):
+    """The operations of `operator_writes`."""
+    return [call.operation for call in operator_writes(aws)]
+
+
+def count_calls(aws, operation):
+    return sum(call.operation == operation for call in aws.calls)
+
+
+async def further_passes(aws, read, count, timeout=60):
+    """Waits for `count` whole passes over one object, each of which calls the operation `read` once."""
+    target = count_calls(aws, read) + count + 1
+    await eventually(lambda: count_calls(aws, read) >= target, timeout)
