@@ -38,8 +38,21 @@ async def install_crds(cluster):
     manifests = catalog.manifests()
     listing = json.dumps({"apiVersion": "v1", "kind": "List", "items": manifests})
     await kubectl(cluster, "apply", "--server-side", "--force-conflicts", "-f", "-", input=listing)
-    names = [f"crd/{m['metadata']['name']}" for m in manifests if m["kind"] == "CustomResourceDefinition"]
-    await kubectl(cluster, "wait", "--for=condition=Established", *names)
+
+    # `kubectl wait` fails outright on a CRD whose conditions are still null.
+    async def established():
+        crds = (await cluster.send("GET", "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"))["items"]
+        ours = {manifest["metadata"]["name"] for manifest in manifests}
+        return all(
+            any(
+                c["type"] == "Established" and c["status"] == "True"
+                for c in crd["status"].get("conditions") or ()
+            )
+            for crd in crds
+            if crd["metadata"]["name"] in ours
+        )
+
+    await eventually(established)
     _installed.add(cluster.kubeconfig)
 
 

@@ -52,6 +52,22 @@ def _same_policy(wanted: AccessPolicy, observed: AccessPolicy) -> bool:
     return _reach(wanted, observed) == _reach(observed)
 
 
+def _check_policies(policies: list[AccessPolicy]) -> None:
+    arns = [policy.policy_arn for policy in policies]
+    for policy in policies:
+        arn, scope = policy.policy_arn, policy.access_scope
+        if arns.count(arn) > 1:
+            raise PermanentError(
+                f"accessPolicies lists {arn} twice, and EKS allows it once. Merge the two", reason="Invalid"
+            )
+        if scope and scope.type == "cluster" and scope.namespaces:
+            raise PermanentError(
+                f"the accessScope of {arn} lists namespaces, but its type grants the whole cluster. "
+                "Set type: namespace, or remove the namespaces",
+                reason="Invalid",
+            )
+
+
 class AccessEntrySpec(Model):
     cluster_name: ClusterName
     principal_arn: Annotated[
@@ -152,11 +168,7 @@ class AccessEntries(EksKind[AccessEntry, AccessEntrySpec]):
 
     def desired(self, observed: Observation[AccessEntrySpec] | None) -> AccessEntrySpec:
         spec = replace(self.spec, type=self.spec.type or None, username=self.spec.username or None)
-        arns = [policy.policy_arn for policy in spec.access_policies or ()]
-        if twice := next((arn for arn in arns if arns.count(arn) > 1), None):
-            raise PermanentError(
-                f"accessPolicies lists {twice} twice, and EKS allows it once. Merge the two", reason="Invalid"
-            )
+        _check_policies(spec.access_policies or [])
         if _is_node(spec.type or (observed.state.type if observed else None)):
             # EKS sets these on node entries, and refuses its own values if they are sent back.
             return replace(spec, username=None, kubernetes_groups=None)

@@ -30,8 +30,9 @@ class EksKind(AwsKind[R, S]):
 
     async def update_tags(self, plan: Plan[S]) -> None:
         changes = plan.changes_to("tags")
-        await self.tag({str(c.member): c.desired for c in changes if c.desired is not None})
+        # Removals go first, to make room under AWS's limit on tags.
         await self.untag([str(c.member) for c in changes if c.desired is None])
+        await self.tag({str(c.member): c.desired for c in changes if c.desired is not None})
 
     async def tag(self, tags: Mapping[str, str]) -> None:
         if tags:
