@@ -83,8 +83,6 @@ def note_read(history: History, changes: Sequence[Change], now: float, limits: L
     for entry in history.fields:
         recent = entry.settled_at and now - epoch_seconds(entry.settled_at) <= _QUICKLY * limits.resync
         if entry.field not in open_changes:
-            if not history.converged:
-                continue
             if entry.settled_at is None:
                 entry = replace(entry, writes=0, written_at=None, paused_until=None, settled_at=_at(now))
             elif entry.undone >= _TIMES and not recent:
@@ -101,6 +99,9 @@ def note_read(history: History, changes: Sequence[Change], now: float, limits: L
         history.quiet_until if history.quiet_until and epoch_seconds(history.quiet_until) > now else None
     )
     converged = history.converged or not (changes or quiet_until)
+    if converged and not history.converged:
+        # Reaching the spec was no repair. Until then every write is kept: two fields may undo each other.
+        fields = [entry for entry in fields if entry.undone]
     return replace(history, fields=fields, converged=converged, quiet_until=quiet_until)
 
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from trueup.errors import InputError, TrueupError
 from trueup.kube.builtin import ObjectReference
 from trueup.kube.client import Client
+from trueup.kube.errors import AlreadyExists
 from trueup.kube.objects import Column, Key, Metadata, Model, Resource
 from trueup.kube.schema import Rule, Schema
 from trueup.managed import metrics
@@ -62,6 +63,8 @@ class Hold(
 
     @property
     def decision(self) -> Decision:
+        if self.metadata.deletion_timestamp:
+            return "pending"
         if self.spec.rejected == self.spec.digest:
             return "rejected"
         return "approved" if self.spec.approved == self.spec.digest else "pending"
@@ -112,15 +115,32 @@ class HoldDesk:
             reason=reason, summary=summary, plan=list(plan), objects=list(objects), digest=plan_digest
         )
         for hold in self.current():
-            # The whole spec must match, so that an approver never read a text other than ours.
-            if replace(hold.spec, approved=None, rejected=None) == spec:
+            if self._asks(hold, spec):
                 return hold
             await self._ctx.client.delete(hold)
         # With the digest in the name, `trueup approve NAME` cannot approve a plan that changed meanwhile.
         name, namespace = f"{self._prefix}-{plan_digest[:8]}", self._ctx.operator_namespace
         meta = Metadata(name=name, namespace=namespace, labels={_TOPIC: self._label})
-        metrics.HOLDS_RAISED.labels(reason).inc()
-        return await self._ctx.client.create(Hold(metadata=meta, spec=spec))
+        return await self._create(Hold(metadata=meta, spec=spec))
+
+    def _asks(self, hold: Hold, spec: HoldSpec) -> bool:
+        # The whole spec must match, so that an approver never read a text other than ours.
+        undecided = replace(hold.spec, approved=None, rejected=None)
+        return undecided == spec and hold.metadata.labels.get(_TOPIC) == self._label
+
+    async def _create(self, wanted: Hold) -> Hold:
+        client = self._ctx.client
+        try:
+            hold = await client.create(wanted)
+        except AlreadyExists:
+            # The cache has not seen it yet, or someone removed its label.
+            if live := await client.get(Hold, wanted.metadata.name, wanted.metadata.namespace):
+                if self._asks(live, wanted.spec):
+                    return live
+                await client.delete(live)
+            hold = await client.create(wanted)
+        metrics.HOLDS_RAISED.labels(wanted.spec.reason).inc()
+        return hold
 
     async def withdraw(self) -> None:
         """Removes a Hold that was used or is no longer needed."""
@@ -137,8 +157,8 @@ def how_to_decide(hold: Hold) -> str:
 
 async def decide(client: Client, name: str, namespace: str | None, home: str, *, approve: bool) -> Hold:
     """Writes the Hold's digest as the decision. With no namespace given, it looks in `home`, then in all."""
-    hold = await client.get(Hold, name, namespace or home)
-    if hold is None and namespace is None:
+    hold = await client.get(Hold, name, namespace or home) if name else None
+    if hold is None and name and namespace is None:
         try:
             found = await client.list(Hold, fields=f"metadata.name={name}")
         except TrueupError:
@@ -148,6 +168,10 @@ async def decide(client: Client, name: str, namespace: str | None, home: str, *,
         raise InputError(
             f"there is no Hold {name!r} in the namespace {namespace or home}. A Hold is renamed when its "
             "plan changes; kubectl get holds -A lists the present ones"
+        )
+    if hold.metadata.deletion_timestamp:
+        raise InputError(
+            f"the Hold {name} is being deleted. Remove its finalizers, then decide on the new one"
         )
     verdict = {"approved": hold.spec.digest, "rejected": None}
     if not approve:

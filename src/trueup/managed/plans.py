@@ -123,7 +123,7 @@ class _Walk:
         fixed = (fixed or info.marker(Fixed) is not None) and not self.creating
         compare = info.marker(Compare)
         if members := info.marker(Members):
-            return self._members(members, compare or Compare(exactly), wanted, seen, path)
+            return self._members(members, compare or Compare(exactly), wanted, seen, path, fixed)
         if compare is None and is_model(info.type):
             return self.model(info.type, wanted, seen, f"{path}.", fixed=fixed)
         if wanted is None:
@@ -131,9 +131,13 @@ class _Walk:
         if not self.creating and (compare.same if compare else exactly)(wanted, seen):
             return wanted if seen is None else seen
         self.changes.append(Change(path, to_plain(seen), to_plain(wanted), fixed=fixed))
+        if compare is None and isinstance(wanted, dict) and isinstance(seen, dict):
+            return seen | wanted
         return wanted
 
-    def _members(self, rule: Members, compare: Compare, wanted: Any, seen: Any, path: str) -> Any:
+    def _members(
+        self, rule: Members, compare: Compare, wanted: Any, seen: Any, path: str, fixed: bool
+    ) -> Any:
         def by_key(items: Any) -> dict[str, Any]:
             return dict(items) if isinstance(items, dict) else {rule.key(item): item for item in items or ()}
 
@@ -143,10 +147,10 @@ class _Walk:
         revocable = set(target if rule.exclusive and wanted is not None else self.made.get(path, ()))
         for key, item in declared.items():
             if key not in target or not compare.same(item, target[key]):
-                self.changes.append(Change(path, to_plain(target.get(key)), to_plain(item), key))
+                self.changes.append(Change(path, to_plain(target.get(key)), to_plain(item), key, fixed))
                 target[key] = item
         for key in sorted(revocable.intersection(target) - declared.keys()):
-            self.changes.append(Change(path, to_plain(target.pop(key)), None, key))
+            self.changes.append(Change(path, to_plain(target.pop(key)), None, key, fixed))
         if wanted is None and seen is None:
             return None
         return target if isinstance(seen if wanted is None else wanted, dict) else list(target.values())

@@ -1,5 +1,6 @@
 """One managed object during one pass, with the steps that reconciling and deleting share."""
 
+import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic
@@ -82,12 +83,12 @@ class Subject(Generic[S]):
         try:
             await self.ctx.save_status()
             ensure_leader()
-        except Exception:
+        except (Exception, asyncio.CancelledError):
             self.remember(before)
             raise
         try:
             await call()
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:  # the pass's time-out arrives as a cancellation
             # A create whose reply was lost may have landed, and must be waited for like any other.
             unsure = action == "create" and not isinstance(error, PermanentError)
             self.remember(
