@@ -9,8 +9,10 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from msgspec import field as field
 
+    from trueup.errors import TrueupError as TrueupError
     from trueup.kube.builtin import ConfigMap as ConfigMap
     from trueup.kube.builtin import Secret as Secret
+    from trueup.kube.errors import ApiError as ApiError
     from trueup.kube.objects import Column as Column
     from trueup.kube.objects import Key as Key
     from trueup.kube.objects import Metadata as Metadata
@@ -19,22 +21,65 @@ if TYPE_CHECKING:
     from trueup.kube.objects import Status as Status
     from trueup.kube.schema import Rule as Rule
     from trueup.kube.schema import Schema as Schema
+    from trueup.managed.fields import Compare as Compare
+    from trueup.managed.fields import Fixed as Fixed
+    from trueup.managed.fields import Identifies as Identifies
+    from trueup.managed.fields import Members as Members
+    from trueup.managed.fields import WriteOnly as WriteOnly
+    from trueup.managed.fields import as_json as as_json
+    from trueup.managed.fields import as_set as as_set
+    from trueup.managed.fields import at_least as at_least
+    from trueup.managed.fields import ignoring_case as ignoring_case
+    from trueup.managed.kinds import ManagedKind as ManagedKind
+    from trueup.managed.kinds import Objection as Objection
+    from trueup.managed.kinds import Observation as Observation
+    from trueup.managed.ownership import Owner as Owner
+    from trueup.managed.plans import Plan as Plan
+    from trueup.managed.registration import manage as manage
+    from trueup.managed.status import ManagedStatus as ManagedStatus
     from trueup.runtime.context import Context as Context
+    from trueup.runtime.context import ControllerContext as ControllerContext
+    from trueup.runtime.definitions import Right as Right
+    from trueup.runtime.environment import Setup as Setup
+    from trueup.runtime.health import HealthChange as HealthChange
+    from trueup.runtime.health import State as State
+    from trueup.runtime.leases import ensure_leader as ensure_leader
     from trueup.runtime.operator import Operator as Operator
+    from trueup.runtime.outcomes import FatalError as FatalError
     from trueup.runtime.outcomes import PermanentError as PermanentError
     from trueup.runtime.outcomes import Requeue as Requeue
+    from trueup.runtime.outcomes import StaleCacheError as StaleCacheError
     from trueup.runtime.outcomes import TemporaryError as TemporaryError
     from trueup.runtime.settings import Settings as Settings
+    from trueup.runtime.settings import setting as setting
+    from trueup.runtime.watches import OPERATOR_NAMESPACE as OPERATOR_NAMESPACE
+    from trueup.runtime.watches import Finder as Finder
+    from trueup.runtime.watches import Watch as Watch
 
 _EXPORTS = {
     "msgspec": "field",
+    "trueup.errors": "TrueupError",
     "trueup.kube.builtin": "ConfigMap Secret",
+    "trueup.kube.errors": "ApiError",
     "trueup.kube.objects": "Column Key Metadata Model Resource Status",
     "trueup.kube.schema": "Rule Schema",
-    "trueup.runtime.context": "Context",
+    "trueup.managed.fields": (
+        "Compare Fixed Identifies Members WriteOnly as_json as_set at_least ignoring_case"
+    ),
+    "trueup.managed.kinds": "ManagedKind Objection Observation",
+    "trueup.managed.ownership": "Owner",
+    "trueup.managed.plans": "Plan",
+    "trueup.managed.registration": "manage",
+    "trueup.managed.status": "ManagedStatus",
+    "trueup.runtime.context": "Context ControllerContext",
+    "trueup.runtime.definitions": "Right",
+    "trueup.runtime.environment": "Setup",
+    "trueup.runtime.health": "HealthChange State",
+    "trueup.runtime.leases": "ensure_leader",
     "trueup.runtime.operator": "Operator",
-    "trueup.runtime.outcomes": "PermanentError Requeue TemporaryError",
-    "trueup.runtime.settings": "Settings",
+    "trueup.runtime.outcomes": "FatalError PermanentError Requeue StaleCacheError TemporaryError",
+    "trueup.runtime.settings": "Settings setting",
+    "trueup.runtime.watches": "OPERATOR_NAMESPACE Finder Watch",
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names.split()}
 

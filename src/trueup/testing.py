@@ -1,7 +1,10 @@
 """pytest fixtures for testing an operator against a real API server. Installing trueup registers them."""
 
+import os
+import sys
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import pytest
@@ -26,3 +29,58 @@ def namespace(control_plane: "ControlPlane") -> str:
     name = f"test-{uuid.uuid4().hex[:10]}"
     control_plane.kubectl("create", "namespace", name)
     return name
+
+
+@pytest.fixture
+def start_operator(
+    control_plane: "ControlPlane", namespace: str, tmp_path: Path
+) -> Iterator[Callable[..., str]]:
+    """`start_operator("operator.py", *flags)` runs that file on the test's namespace, and gives its URL.
+
+    It installs the CRDs, grants only what `trueup rbac` prints, and returns once the operator is ready.
+    """
+    from trueup.runtime.loading import load_operator
+    from trueup.runtime.settings import Settings
+    from trueup.sandbox.processes import ProcessGroup, free_port
+
+    logs: list[Path] = []
+
+    def start(file: str | Path, *flags: str) -> str:
+        operator = load_operator(str(file))
+        settings = Settings(namespaces=(namespace,), operator_namespace=namespace, owner_id=namespace)
+        control_plane.apply(*operator.manifests(), *operator.rbac(settings))
+        kubeconfig = control_plane.service_account_kubeconfig(namespace, operator.name)
+        address = f"127.0.0.1:{free_port()}"
+        scope = [f"--{flag}={namespace}" for flag in ("namespace", "operator-namespace", "owner-id")]
+        command = [
+            sys.executable,
+            "-m",
+            "trueup",
+            "run",
+            str(file),
+            f"--http-address={address}",
+            *scope,
+            *flags,
+        ]
+        logs.append(tmp_path / f"operator-{len(logs)}.log")
+        child = group.start(command, logs[-1], os.environ | {"KUBECONFIG": str(kubeconfig)})
+        child.wait_until(lambda: _answers(address, "/readyz"), timeout=60)
+        return f"http://{address}"
+
+    with ProcessGroup() as group:
+        yield start
+    for log in logs:
+        print(log.read_text())  # pytest shows it when the test fails
+
+
+def _answers(address: str, path: str) -> bool:
+    import http.client
+
+    connection = http.client.HTTPConnection(address, timeout=5)
+    try:
+        connection.request("GET", path)
+        return connection.getresponse().status == 200
+    except OSError:
+        return False
+    finally:
+        connection.close()

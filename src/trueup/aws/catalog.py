@@ -11,15 +11,15 @@ from trueup.aws.kinds import AwsKind
 from trueup.aws.sdk import Sdk
 from trueup.aws.settings import AwsSettings
 from trueup.managed.registration import manage
-from trueup.runtime.environment import Environment
+from trueup.runtime.environment import Setup
 from trueup.runtime.operator import Operator
 
 KINDS: tuple[type[AwsKind[Any, Any]], ...] = (AccessEntries,)
 
 
 @contextlib.asynccontextmanager
-async def _own_caller(env: Environment) -> AsyncIterator[Caller]:
-    settings = env.use(AwsSettings)
+async def _own_caller(setup: Setup) -> AsyncIterator[Caller]:
+    settings = setup.use(AwsSettings)
     async with Sdk(settings.aws_timeout) as sdk:
         yield Caller(sdk, settings)
 

@@ -12,6 +12,7 @@ from trueup.errors import TrueupError, UnavailableError
 _COMMANDS = {
     "run": ("run", "Run the AWS operator, or the operator in a Python file."),
     "crds": ("manifests", "Print the CRDs and admission policies, for kubectl apply."),
+    "rbac": ("manifests", "Print the roles that an operator needs."),
     "approve": ("holds", "Approve the plan that a Hold lists."),
     "sandbox": ("sandbox", "Run a local control plane and a simulated AWS."),
     "demo": ("demo", "Stage the incidents in a sandbox and show what trueup does."),

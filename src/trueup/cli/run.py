@@ -8,6 +8,7 @@ import click
 from trueup.aws.settings import SETTINGS_CLASSES
 from trueup.cli.flags import options_of, settings_from
 from trueup.runtime.loading import load_operator
+from trueup.runtime.operator import Operator
 from trueup.runtime.settings import Settings
 
 
@@ -21,7 +22,7 @@ def _operator_file(args: list[str]) -> str | None:
     return None
 
 
-class _RunCommand(click.Command):
+class OperatorCommand(click.Command):
     """An author's operator may add flags of its own, so its file is loaded before the flags are parsed."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -31,12 +32,25 @@ class _RunCommand(click.Command):
             dict.fromkeys([Settings, *SETTINGS_CLASSES, *(operator.settings_classes if operator else ())])
         )
         options = {option.name: option for settings_class in classes for option in options_of(settings_class)}
-        self.params = [self.params[0], *options.values()]
+        self.params = list({param.name: param for param in [*self.params, *options.values()]}.values())
         ctx.obj = operator, classes
         return super().parse_args(ctx, args)
 
 
-@click.command(cls=_RunCommand)
+def chosen_operator(
+    ctx: click.Context, file: str | None, flags: dict[str, Any]
+) -> tuple[Operator, list[Any]]:
+    """The operator of an OperatorCommand, and its settings with the runtime's first."""
+    operator, classes = ctx.obj
+    settings = [settings_from(settings_class, flags) for settings_class in classes]
+    if file is not None:
+        return operator or load_operator(file), settings
+    from trueup.aws.catalog import build_operator
+
+    return build_operator(*settings), settings
+
+
+@click.command(cls=OperatorCommand)
 @click.argument("file", required=False, metavar="[FILE.py]")
 @click.pass_context
 def run(ctx: click.Context, /, file: str | None, **flags: Any) -> None:
@@ -44,12 +58,5 @@ def run(ctx: click.Context, /, file: str | None, **flags: Any) -> None:
 
     Kubernetes and AWS are found the usual way: KUBECONFIG, AWS_REGION, AWS_ENDPOINT_URL.
     """
-    operator, classes = ctx.obj
-    settings = [settings_from(settings_class, flags) for settings_class in classes]
-    if operator is None and file is not None:
-        operator = load_operator(file)
-    elif operator is None:
-        from trueup.aws.catalog import build_operator
-
-        operator = build_operator(*settings)
+    operator, settings = chosen_operator(ctx, file, flags)
     operator.run(*settings)

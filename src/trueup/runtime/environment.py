@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from trueup.kube.client import Client
 from trueup.runtime.events import EventRecorder
@@ -12,6 +12,17 @@ from trueup.runtime.tasks import Supervisor
 from trueup.runtime.watches import InformerPool
 
 T = TypeVar("T")
+
+
+class Setup(Protocol):
+    """What a service's factory is given."""
+
+    settings: Settings
+    operator_namespace: str
+    owner_id: str
+    client: Client
+
+    def use(self, kind: type[T]) -> T: ...
 
 
 @dataclass(kw_only=True)

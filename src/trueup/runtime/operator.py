@@ -16,10 +16,11 @@ from trueup.kube.objects import R, Resource
 from trueup.kube.selectors import Selector
 from trueup.kube.store import Indexer
 from trueup.runtime.definitions import ControllerDefinition, Job, Reconcile, ReconcilerDefinition, Right
-from trueup.runtime.environment import Environment
+from trueup.runtime.environment import Setup
 from trueup.runtime.health import HealthChange
 from trueup.runtime.logs import configure_logs
 from trueup.runtime.process import Blueprint, RunningOperator
+from trueup.runtime.rbac import rbac_manifests
 from trueup.runtime.reconciler import Reconciler
 from trueup.runtime.settings import Settings
 from trueup.runtime.watches import Watch
@@ -35,7 +36,7 @@ class Operator:
                 f"the operator's name {name!r} must be up to 40 lower-case letters, digits or dashes"
             )
         self.name = name
-        self.definitions: list[ControllerDefinition] = []
+        self._definitions: list[ControllerDefinition] = []
         self.settings_classes: list[type] = [Settings]
         self._blueprint = Blueprint(name=name)
         self._manifests: list[dict[str, Any]] = []
@@ -96,9 +97,7 @@ class Operator:
         if settings_class not in self.settings_classes:
             self.settings_classes.append(settings_class)
 
-    def provide(
-        self, kind: type[T], factory: Callable[[Environment], AbstractAsyncContextManager[T]]
-    ) -> None:
+    def provide(self, kind: type[T], factory: Callable[[Setup], AbstractAsyncContextManager[T]]) -> None:
         """Keeps a service, such as an HTTP session, open while the operator runs. Get it with `ctx.use`."""
         self._blueprint.services[kind] = factory
 
@@ -116,6 +115,11 @@ class Operator:
     def manifests(self) -> list[dict[str, Any]]:
         """The CRDs and admission policies that the operator needs."""
         return sorted(self._manifests, key=lambda manifest: manifest["kind"] != "CustomResourceDefinition")
+
+    def rbac(self, settings: Settings, service_account: str | None = None) -> list[dict[str, Any]]:
+        """The ServiceAccount, roles and bindings that the operator needs with these settings."""
+        home = settings.operator_namespace or "default"
+        return rbac_manifests(self._enabled(settings), settings, service_account or self.name, home)
 
     @contextlib.asynccontextmanager
     async def running(self, *settings: object) -> AsyncIterator[RunningOperator]:
@@ -152,15 +156,19 @@ class Operator:
 
     def _process(self, settings: Sequence[object]) -> RunningOperator:
         chosen = self._chosen(settings)
-        known = self._blueprint.controllers
-        names = chosen[Settings].controllers or known
-        if unknown := [name for name in names if name not in known]:
+        builders = {d.name: self._blueprint.controllers[d.name] for d in self._enabled(chosen[Settings])}
+        return RunningOperator(
+            dataclasses.replace(self._blueprint, controllers=builders), chosen[Settings], chosen
+        )
+
+    def _enabled(self, settings: Settings) -> list[ControllerDefinition]:
+        known = {definition.name: definition for definition in self._definitions}
+        if unknown := [name for name in settings.controllers if name not in known]:
             raise InputError(f"--controllers: there is no {unknown[0]!r}; choose from {', '.join(known)}")
-        blueprint = dataclasses.replace(self._blueprint, controllers={name: known[name] for name in names})
-        return RunningOperator(blueprint, chosen[Settings], chosen)
+        return [known[name] for name in settings.controllers or known]
 
     def _add(self, definition: ControllerDefinition, watches: Sequence[Watch[Any]] = ()) -> None:
-        if any(other.name == definition.name for other in self.definitions):
+        if any(other.name == definition.name for other in self._definitions):
             raise InputError(f"two controllers are named {definition.name!r}; give one of them a name=")
         for watch in (*watches, *definition.watches):
             try:
@@ -171,4 +179,4 @@ class Operator:
                 raise InputError(f"the required watch on {watch.kind.api.kind} needs a namespace=")
             if not watch.kind.api.foreign:
                 self.install(watch.kind)
-        self.definitions.append(definition)
+        self._definitions.append(definition)

@@ -1,0 +1,123 @@
+"""What the framework gives an author: children, selectors, finalizers, and reads that see writes."""
+
+import pytest
+from support.cluster import condition, eventually
+from support.proxy import FaultProxy
+
+import trueup
+from trueup import k8s
+
+
+class GadgetSpec(trueup.Model):
+    data: dict[str, str] = trueup.field(default_factory=dict)
+
+
+class Gadget(trueup.Resource, group="authoring.example.com", version="v1"):
+    spec: GadgetSpec
+    status: trueup.Status = trueup.field(default_factory=trueup.Status)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def gadget_crd(control_plane):
+    operator = trueup.Operator("gadget")
+    operator.install(Gadget)
+    control_plane.apply(*operator.manifests())
+
+
+def operator_of(reconcile, kind=Gadget, **options):
+    operator = trueup.Operator("gadget")
+    operator.controller(kind, **options)(reconcile)
+    return operator
+
+
+def config_for(gadget):
+    return trueup.ConfigMap(metadata=trueup.Metadata(name=gadget.metadata.name), data=gadget.spec.data)
+
+
+async def test_a_child_is_applied_once_and_seen_before_the_watch_reports_it(cluster, tmp_path):
+    seen = []
+
+    async def reconcile(gadget, ctx):
+        await ctx.apply(config_for(gadget))
+        seen.append(ctx.get(trueup.ConfigMap, gadget.metadata.name).data)
+        return trueup.Requeue(0.01)
+
+    async with FaultProxy(cluster.kubeconfig, tmp_path) as proxy:
+        settings = cluster.settings(kubeconfig=str(proxy.kubeconfig))
+        async with operator_of(reconcile, owns=[trueup.ConfigMap]).running(settings):
+            await proxy.until(lambda: proxy.open_watches() == 2)
+            proxy.hold_events("*/configmaps")
+            await cluster.create(Gadget, "one", {"data": {"a": "1", "b": "2"}})
+            await eventually(lambda: len(seen) >= 10)
+            assert all(data == {"a": "1", "b": "2"} for data in seen)
+            assert sum(request.path.endswith("/configmaps/one") for request in proxy.requests) == 1
+
+            await cluster.patch(Gadget, "one", {"spec": {"data": {"b": None}}})
+            await cluster.until(trueup.ConfigMap, "one", lambda child: child["data"] == {"a": "1"})
+
+
+async def test_a_child_that_the_server_respells_is_not_applied_on_every_pass(cluster, tmp_path):
+    passes = []
+
+    async def reconcile(gadget, ctx):
+        resources = k8s.core.ResourceRequirements(limits={"cpu": "1000m"})
+        pod = k8s.core.PodTemplateSpec(
+            metadata=k8s.meta.ObjectMeta(labels={"a": "b"}),
+            spec=k8s.core.PodSpec(containers=[k8s.core.Container(name="c", image="i", resources=resources)]),
+        )
+        selector = k8s.meta.LabelSelector(matchLabels={"a": "b"})
+        spec = k8s.apps.StatefulSetSpec(selector=selector, template=pod)
+        passes.append(await ctx.apply(k8s.StatefulSet(metadata=trueup.Metadata(name="one"), spec=spec)))
+        return trueup.Requeue(0.01)
+
+    async with FaultProxy(cluster.kubeconfig, tmp_path) as proxy:
+        settings = cluster.settings(kubeconfig=str(proxy.kubeconfig))
+        async with operator_of(reconcile, owns=[k8s.StatefulSet]).running(settings):
+            await cluster.create(Gadget, "one", {})
+            await eventually(lambda: len(passes) >= 10)
+    assert passes[0].spec.template.spec.containers[0].resources.limits == {"cpu": "1"}
+    assert sum(request.path.endswith("/statefulsets/one") for request in proxy.requests) == 1
+
+
+async def test_someone_elses_object_is_not_taken_as_a_child(cluster):
+    async def reconcile(gadget, ctx):
+        await ctx.apply(config_for(gadget))
+
+    await cluster.create(trueup.ConfigMap, "one", data={"theirs": "1"})
+    await cluster.create(Gadget, "one", {"data": {"ours": "1"}})
+    async with operator_of(reconcile, owns=[trueup.ConfigMap]).running(cluster.settings()):
+        await cluster.reason(Gadget, "one", "NotOwned")
+    assert (await cluster.get(trueup.ConfigMap, "one"))["data"] == {"theirs": "1"}
+
+
+async def test_a_built_in_kind_is_selected_by_the_server(cluster):
+    cached = []
+
+    async def reconcile(config, ctx):
+        cached.append([found.metadata.name for found in ctx.cache(trueup.ConfigMap).all()])
+
+    for name, labels in {"plain": {}, "excluded": {"mine": "yes"}, "wanted": {"mine": "yes"}}.items():
+        await cluster.create(trueup.ConfigMap, name, labels=labels)
+    operator = operator_of(reconcile, trueup.ConfigMap, labels="mine=yes", fields="metadata.name!=excluded")
+    async with operator.running(cluster.settings()):
+        assert await eventually(lambda: cached) == [["wanted"]]
+
+
+async def test_a_finalizer_keeps_the_object_until_clean_up_succeeds(cluster):
+    obstacles = [trueup.PermanentError("the bin is locked", reason="Locked")]
+
+    async def reconcile(gadget, ctx):
+        assert gadget.metadata.finalizers == ["trueup.dev/gadget-gadget"]
+        ctx.condition("Polished", True, "Shiny")
+
+    async def finalize(gadget, ctx):
+        if obstacles:
+            raise obstacles[0]
+
+    async with operator_of(reconcile, finalize=finalize).running(cluster.settings()):
+        await cluster.create(Gadget, "one", {})
+        assert condition(await cluster.ready(Gadget, "one"), "Polished")["status"] == "True"
+        await cluster.delete(Gadget, "one")
+        await cluster.reason(Gadget, "one", "Locked")
+        obstacles.clear()
+        await cluster.gone(Gadget, "one")
