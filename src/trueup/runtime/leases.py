@@ -97,7 +97,8 @@ class Elector:
                 advice = "Grant get, create and update on leases there, or pass --no-leader-election"
                 finding = Finding(State.FATAL, f"cannot use the Lease {self._key}: {error}. {advice}")
             except (KubeError, TimeoutError) as error:
-                finding = Finding(State.WAITING, f"cannot reach the Lease {self._key}: {error}")
+                cause = str(error) or "no answer in time"
+                finding = Finding(State.WAITING, f"cannot reach the Lease {self._key}: {cause}")
             self._step_down_if_late()
             if finding != self.finding:
                 self.finding = finding
@@ -110,10 +111,14 @@ class Elector:
         self._fence.close()
         with contextlib.suppress(KubeError, TimeoutError):
             async with asyncio.timeout(self._renew_every):
-                lease = await self._client.get(Lease, self._key.name, self._key.namespace)
-                if lease is not None and lease.spec.holder_identity == self.identity:
+                while lease := await self._client.get(Lease, self._key.name, self._key.namespace):
+                    if lease.spec.holder_identity != self.identity:
+                        return
                     lease.spec.holder_identity = None
-                    await self._client.replace(lease)
+                    # A volunteer's note, or our own last renewal, can land in between.
+                    with contextlib.suppress(Conflict):
+                        await self._client.replace(lease)
+                        return
 
     async def _step(self) -> None:
         lease = await self._client.get(Lease, self._key.name, self._key.namespace)
