@@ -13,6 +13,7 @@ _COMMANDS = {
     "run": ("run", "Run the AWS operator, or the operator in a Python file."),
     "crds": ("manifests", "Print the CRDs and admission policies, for kubectl apply."),
     "rbac": ("manifests", "Print the roles that an operator needs."),
+    "status": ("status", "Show the operator's health, waiting Holds and stalled objects."),
     "approve": ("holds", "Approve the plan that a Hold lists."),
     "sandbox": ("sandbox", "Run a local control plane and a simulated AWS."),
     "demo": ("demo", "Stage the incidents in a sandbox and show what trueup does."),

@@ -8,7 +8,7 @@ import msgspec
 from trueup.kube.builtin import ConfigMap
 from trueup.kube.client import Client
 from trueup.kube.errors import KubeError
-from trueup.kube.objects import Key, Metadata, Model, timestamp
+from trueup.kube.objects import Key, Metadata, Model, epoch_seconds, timestamp
 from trueup.runtime.environment import Environment
 from trueup.runtime.health import HealthReport, State
 from trueup.runtime.logs import log
@@ -35,9 +35,11 @@ class PublishedReport(Model):
 
 def read_report(stored: ConfigMap) -> PublishedReport | None:
     try:
-        return msgspec.json.decode(stored.data.get(_DATA_KEY, ""), type=PublishedReport)
-    except msgspec.DecodeError:
+        report = msgspec.json.decode(stored.data.get(_DATA_KEY, ""), type=PublishedReport)
+        epoch_seconds(report.published_at)
+    except (msgspec.DecodeError, ValueError):
         return None
+    return report
 
 
 def _abridged(report: HealthReport) -> HealthReport:
@@ -81,3 +83,5 @@ class ReportPublisher:
                 "cannot publish health for trueup status", error=str(error)
             )
             self._warned = True
+        else:
+            self._warned = False

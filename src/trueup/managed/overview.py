@@ -1,0 +1,174 @@
+"""What `trueup status` shows. A section is a field of Overview and a function that gathers it."""
+
+import asyncio
+import time
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from msgspec import field
+
+from trueup.kube.builtin import ConfigMap
+from trueup.kube.client import Client
+from trueup.kube.objects import Api, Model, Resource, Status, epoch_seconds
+from trueup.managed.holds import Hold
+from trueup.managed.survey import Gap, Survey
+from trueup.runtime.health import HealthReport, State
+from trueup.runtime.reports import REPORT_LABEL, PublishedReport, read_report
+
+_MISSED_REPORTS = 3
+
+Verdict = Literal["healthy", "attention", "unknown"]
+
+
+class UnhealthyScope(Model):
+    path: list[str]
+    state: State
+    cause: str
+    since: str
+    next_retry: str | None
+
+
+class Install(Model):
+    namespace: str
+    config_map: str
+    age_seconds: float
+    stale: bool
+    report: PublishedReport
+    unhealthy: list[UnhealthyScope]
+
+
+class WaitingHold(Model):
+    namespace: str
+    name: str
+    reason: str
+    summary: str
+    plan: list[str]
+    command: str
+
+
+class StalledObject(Model):
+    kind: str
+    namespace: str
+    name: str
+    reason: str
+    message: str
+    since: str | None
+
+
+class Overview(Model):
+    verdict: Verdict
+    installs: list[Install]
+    holds: list[WaitingHold]
+    stalled: list[StalledObject]
+    gaps: list[Gap]
+
+
+class _AnyKind(Resource, group="", version=""):
+    status: Status = field(default_factory=Status)
+
+
+async def gather_overview(client: Client, namespace: str | None, home: str) -> Overview:
+    """Covers the installs in `namespace`, or else all that may be read, and at least those in `home`."""
+    survey = Survey(client)
+    installs = await _installs(survey, namespace, home)
+    holds = await _holds(survey, namespace, home, installs)
+    stalled = await _stalled(survey, namespace, home, installs)
+    gaps = sorted(survey.gaps, key=lambda gap: (gap.where, gap.what))
+    verdict = _verdict(installs, holds, stalled, gaps)
+    return Overview(verdict=verdict, installs=installs, holds=holds, stalled=stalled, gaps=gaps)
+
+
+def _verdict(installs: Sequence[Install], *findings: Sequence[object]) -> Verdict:
+    if all(install.stale for install in installs):
+        return "unknown"
+    troubled = any(i.stale or i.unhealthy or not i.report.ready for i in installs)
+    return "attention" if troubled or any(findings) else "healthy"
+
+
+async def _installs(survey: Survey, namespace: str | None, home: str) -> list[Install]:
+    if namespace:
+        stored = await survey.within(ConfigMap, [namespace], labels=REPORT_LABEL)
+    else:
+        stored = await survey.everywhere(ConfigMap, [home], enough=False, labels=REPORT_LABEL)
+    installs = []
+    for config_map in stored:
+        if (report := read_report(config_map)) is None:
+            cause = "it is damaged, or from another version of trueup"
+            survey.gaps.append(Gap(what="the health report", where=str(config_map.key), cause=cause))
+            continue
+        age = time.time() - epoch_seconds(report.published_at)
+        installs.append(
+            Install(
+                namespace=config_map.metadata.namespace,
+                config_map=config_map.metadata.name,
+                age_seconds=round(max(age, 0), 1),
+                # The timestamp is cut to whole seconds.
+                stale=age > _MISSED_REPORTS * report.interval_seconds + 1,
+                report=report,
+                unhealthy=list(_unhealthy(report.health, [])),
+            )
+        )
+    return installs
+
+
+def _unhealthy(scope: HealthReport, above: list[str]) -> Iterator[UnhealthyScope]:
+    path = [*above, f"{scope.scope} {scope.name}"]
+    if scope.state is not State.HEALTHY:
+        yield UnhealthyScope(
+            path=path, state=scope.state, cause=scope.cause, since=scope.since, next_retry=scope.next_retry
+        )
+    for child in scope.children:
+        yield from _unhealthy(child, path)
+
+
+async def _holds(
+    survey: Survey, namespace: str | None, home: str, installs: Sequence[Install]
+) -> list[WaitingHold]:
+    if namespace:
+        holds = await survey.within(Hold, [namespace])
+    else:
+        homes = sorted({install.namespace for install in installs}) or [home]
+        holds = await survey.everywhere(Hold, homes, enough=bool(installs))
+    return [
+        WaitingHold(
+            namespace=hold.metadata.namespace,
+            name=hold.metadata.name,
+            reason=hold.spec.reason,
+            summary=hold.spec.summary,
+            plan=hold.spec.plan,
+            command=f"trueup approve {hold.metadata.name} -n {hold.metadata.namespace}",
+        )
+        for hold in holds
+        if hold.decision == "pending"
+    ]
+
+
+async def _stalled(
+    survey: Survey, namespace: str | None, home: str, installs: Sequence[Install]
+) -> list[StalledObject]:
+    confined = bool(installs) and all(install.report.namespaces is not None for install in installs)
+    watched = {name for install in installs for name in install.report.namespaces or ()}
+    places = sorted(watched if confined else {*watched, namespace or home})
+
+    async def of_kind(api: Api) -> list[StalledObject]:
+        if api.namespaced:
+            objects = await survey.everywhere(_AnyKind, places, enough=confined, api=api)
+        else:
+            objects = await survey.within(_AnyKind, [None], api=api)
+        if namespace and confined:
+            objects = [obj for obj in objects if not api.namespaced or obj.metadata.namespace in watched]
+        return [
+            StalledObject(
+                kind=api.kind,
+                namespace=obj.metadata.namespace,
+                name=obj.metadata.name,
+                reason=stalled.reason,
+                message=stalled.message,
+                since=stalled.last_transition_time,
+            )
+            for obj in objects
+            if (stalled := obj.status.condition("Stalled")) and stalled.status == "True"
+        ]
+
+    kinds = [api for api in await survey.kinds_in("trueup") if api.qualified != Hold.api.qualified]
+    return [stalled for found in await asyncio.gather(*map(of_kind, kinds)) for stalled in found]
