@@ -78,6 +78,7 @@ class Informer(Generic[R]):
         self._failures = 0
         self._deadline: asyncio.Timeout | None = None
         self._opened_at = 0.0
+        self._last_outage = -math.inf
 
     async def run(self) -> None:
         while True:
@@ -94,7 +95,7 @@ class Informer(Generic[R]):
                 wait = max(self._backoff(), (error.retry_after or 0) if isinstance(error, ApiError) else 0)
                 wait = min(wait, self._timing.longest_retry)
                 cause = str(error) if isinstance(error, KubeError) else f"{type(error).__name__}: {error}"
-                self._enter(_phase_after(error), cause, time.time() + wait)
+                self._enter(await self._diagnose(error), cause, time.time() + wait)
             await asyncio.sleep(wait)
 
     def recheck(self) -> None:
@@ -112,6 +113,21 @@ class Informer(Generic[R]):
 
     def deleted(self, key: Key, uid: str) -> None:
         self._announce(self.store.deleted(key, uid))
+
+    async def _diagnose(self, error: Exception) -> Phase:
+        """An API server that has just restarted refuses everyone until it has loaded the Roles."""
+        phase, now = _phase_after(error), asyncio.get_running_loop().time()
+        if phase is Phase.UNREACHABLE:
+            self._last_outage = now
+        elif self.phase is Phase.UNREACHABLE and now - self._last_outage < self._timing.reopen_after:
+            try:
+                await self._client.transport.request("GET", "/readyz")
+            except KubeError:
+                return Phase.UNREACHABLE
+            # It may have become ready after it refused, so the next try decides.
+            self._last_outage = -math.inf
+            return Phase.UNREACHABLE
+        return phase
 
     def _backoff(self) -> float:
         return backoff(self._failures, self._timing.first_retry, self._timing.longest_retry)

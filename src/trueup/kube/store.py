@@ -27,6 +27,7 @@ class Store(Generic[R]):
         self.revision = 0
         self._indexers = indexers
         self._index: dict[tuple[str, str], set[Key]] = {}
+        self._filed: dict[Key, tuple[tuple[str, str], ...]] = {}
         # Deleted by this process, and not yet reported by the watch.
         self._tombstones: dict[Key, _Tombstone] = {}
 
@@ -86,21 +87,27 @@ class Store(Generic[R]):
 
     def _set(self, key: Key, new: R | Unreadable | None) -> Change[R]:
         old = self.objects.get(key)
-        if self._indexers:
-            before, after = self._entries(old), self._entries(new)
-            for entry in before - after:
-                self._index[entry].discard(key)
-                if not self._index[entry]:
-                    del self._index[entry]
-            for entry in after - before:
-                self._index.setdefault(entry, set()).add(key)
+        for entry in self._filed.pop(key, ()):
+            self._index[entry].discard(key)
+            if not self._index[entry]:
+                del self._index[entry]
         if new is None:
             del self.objects[key]
         else:
-            self.objects[key] = new
+            new = self.objects[key] = new if isinstance(new, Unreadable) else self._file(new)
         return old, new
 
-    def _entries(self, obj: R | Unreadable | None) -> set[tuple[str, str]]:
-        if obj is None or isinstance(obj, Unreadable):
-            return set()
-        return {(name, value) for name, indexer in self._indexers.items() for value in indexer(obj)}
+    def _file(self, obj: R) -> R | Unreadable:
+        """Indexes the object. One that an indexer cannot handle is unreadable, and fails alone."""
+        entries: set[tuple[str, str]] = set()
+        for name, indexer in self._indexers.items():
+            try:
+                entries.update((name, value) for value in indexer(obj))
+            except Exception as error:
+                # Only the error's type: its text may quote a Secret.
+                return Unreadable(obj.api, obj.metadata, f"the index {name!r} raised {type(error).__name__}")
+        if entries:
+            self._filed[obj.key] = tuple(entries)
+        for entry in entries:
+            self._index.setdefault(entry, set()).add(obj.key)
+        return obj

@@ -16,7 +16,7 @@ from trueup.runtime.context import ControllerContext, Workplace
 from trueup.runtime.definitions import ControllerDefinition, Job
 from trueup.runtime.environment import Environment
 from trueup.runtime.health import Scope, State
-from trueup.runtime.logs import describe
+from trueup.runtime.logs import describe, log
 from trueup.runtime.outcomes import FatalError
 from trueup.runtime.watches import OPERATOR_NAMESPACE, Watch
 
@@ -72,6 +72,8 @@ class Controller(abc.ABC):
             for cache in caches:
                 cache.drop(namespace)
                 self._watch_changed(cache, namespace)
+            for slot in [slot for slot in self._place.applied if slot[1].namespace == namespace]:
+                del self._place.applied[slot]
             del self._namespaces[namespace]
             self.health.remove("namespace", namespace)
         for namespace in sorted(wanted - self._namespaces.keys()) if caches else ():
@@ -96,27 +98,31 @@ class Controller(abc.ABC):
         shared = [cache for cache in self._caches if not self._is_per_namespace(cache)]
         findings = [self._assess_watch(cache, self.health, next(iter(cache.informers))) for cache in shared]
         watching = self._combine(list(zip(shared, findings, strict=True)))
-        parts = [watching, across(self._namespaces, "namespace")]
         if self._namespaces and self._only_independent():
-            parts[0] = as_part(watching)
-        watching = worst(map(as_essential, parts))
+            watching = as_part(watching)
+        namespaces = self._namespaces
+        listing = [name for name, part in namespaces.items() if part.state is State.STARTING]
+        if self._started and listing:  # A namespace added later is no reason to fail a probe.
+            namespaces = namespaces | dict.fromkeys(listing, HEALTHY)
+        watching = worst(map(as_essential, [watching, across(namespaces, "namespace")]))
         finding = worst([watching, *self._checks.values(), *self._reported_faults()])
-        if not self._started and any(part.state is State.STARTING for part in self._namespaces.values()):
+        if not self._started and listing:
             finding = worst([finding, Finding(State.STARTING, "listing")])
-        elif self._started and finding.state is State.STARTING:
-            finding = HEALTHY  # A namespace added later is no reason to fail a probe.
-        self._started |= finding.state in (State.HEALTHY, State.DEGRADED)
+        self._started |= self._env.namespaces_known and finding.state in (State.HEALTHY, State.DEGRADED)
         self.health.set(finding.state, finding.cause, retry_at=finding.retry_at)
-        return Standing(
-            self.name, finding, watching.state is State.FATAL or self.has_objects(), self._monitor_only
-        )
+        has_work = self.has_objects() or self._cannot_list(watching)
+        return Standing(self.name, finding, has_work, self._monitor_only)
+
+    def _cannot_list(self, watching: Finding) -> bool:
+        """Whether it may have objects that it cannot see."""
+        return watching.state is State.FATAL
 
     def _only_independent(self) -> bool:
         return all(cache.watch.mode == "independent" for cache in self._caches)
 
     def _combine(self, watches: Sequence[tuple[Cache[Any], Finding]]) -> Finding:
         if self._only_independent():
-            return across({cache.watch.kind.api.kind: finding for cache, finding in watches}, "watched kind")
+            return across({self._watch_name(cache): finding for cache, finding in watches}, "watched kind")
         return worst(as_part(f) if cache.watch.mode == "independent" else f for cache, f in watches)
 
     def _reported_faults(self) -> list[Finding]:
@@ -132,10 +138,19 @@ class Controller(abc.ABC):
 
     def _assess_watch(self, cache: Cache[Any], parent: Scope, namespace: str | None) -> Finding:
         finding = finding_of(cache.informers[namespace])
-        name = cache.watch.kind.api.kind + (f" in {namespace}" if namespace else "")
+        name = self._watch_name(cache) + (f" in {namespace}" if namespace else "")
         scope = parent.child("watch", name, State.STARTING)
+        newly_broken = finding.state not in (scope.state, State.HEALTHY, State.STARTING)
+        if newly_broken and cache.watch.mode == "independent":
+            # Its parent may be degraded already, and would then say nothing.
+            log.warning(finding.cause, controller=self.name, scope="watch", name=name)
         scope.set(finding.state, finding.cause, retry_at=finding.retry_at)
         return finding
+
+    def _watch_name(self, cache: Cache[Any]) -> str:
+        kind = cache.watch.kind.api.kind
+        position = [other for other in self._caches if other.watch.kind.api.kind == kind].index(cache)
+        return f"{kind} #{position + 1}" if position else kind
 
     def _assess_namespace(self, namespace: str) -> None:
         scope = self.health.child("namespace", namespace, State.STARTING)

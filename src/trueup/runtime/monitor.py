@@ -43,6 +43,8 @@ class HealthMonitor:
 
     def set_essential(self, name: str, finding: Finding) -> None:
         """Reports on something that the whole process needs, such as its Lease."""
+        if name == "namespace-selector" and finding.state is State.SUSPENDED:
+            self._watch_refused(f"{name}: {finding.cause}")
         self._essentials[name] = finding = as_essential(finding)
         self.root.child("service", name, State.STARTING).set(
             finding.state, finding.cause, retry_at=finding.retry_at
@@ -91,6 +93,10 @@ class HealthMonitor:
                 self._settings.fatal_grace, lambda: self._exit(self.root.cause)
             )
 
+    def _watch_refused(self, cause: str) -> None:
+        if self._settings.on_watch_error == "exit":
+            self._exit(cause)
+
     def _exit(self, cause: str) -> None:
         if not self.exit_cause.done():
             self.exit_cause.set_result(cause)
@@ -104,12 +110,8 @@ class HealthMonitor:
                 metrics.UNHEALTHY.remove(*labels, change.previous.value)
             if change.state not in _CALM:
                 metrics.UNHEALTHY.labels(*labels, change.state.value).set(1)
-        if (
-            change.scope == "watch"
-            and change.state is State.SUSPENDED
-            and self._settings.on_watch_error == "exit"
-        ):
-            self._exit(f"{change.controller}: {change.cause}")
+        if change.scope == "watch" and change.state is State.SUSPENDED:
+            self._watch_refused(f"{change.controller}: {change.cause}")
         if change.scope != "watch" and not (change.previous in _CALM and change.state in _CALM):
             self._announce(change)
         for callback in self._callbacks:

@@ -9,6 +9,7 @@ from trueup.kube.store import Change
 from trueup.runtime.assessment import Finding
 from trueup.runtime.cache import finding_of
 from trueup.runtime.environment import Environment
+from trueup.runtime.settings import namespace_name
 from trueup.runtime.watches import Watch
 
 
@@ -31,6 +32,7 @@ class NamespaceSelection:
             raise ValueError(
                 "this operator watches the whole cluster; start it with a namespace or a selector"
             )
+        namespace_name(namespace)
         (self._named.add if watched else self._named.discard)(namespace)
         self._update()
 

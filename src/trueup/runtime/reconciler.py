@@ -8,9 +8,11 @@ from typing import Any, Generic
 from trueup.kube.backoff import backoff
 from trueup.kube.builtin import ObjectReference
 from trueup.kube.decoding import Unreadable
+from trueup.kube.informer import Phase
 from trueup.kube.objects import Key, R, Resource
 from trueup.kube.store import Change
 from trueup.runtime import metrics
+from trueup.runtime.assessment import Finding
 from trueup.runtime.cache import Cache
 from trueup.runtime.children import controller_of
 from trueup.runtime.context import Context
@@ -48,10 +50,18 @@ class Reconciler(Controller, Generic[R]):
     def has_objects(self) -> bool:
         return self._primary.count() > 0
 
+    def _cannot_list(self, watching: Finding) -> bool:
+        blind = (Phase.STARTING, Phase.REFUSED, Phase.UNREACHABLE)
+        return any(informer.phase in blind for informer in self._primary.informers.values())
+
     async def lead(self, stop: asyncio.Event) -> None:
         self._place.memory.clear()
         for key in self._primary.keys():  # noqa: SIM118
             self._queue.add(key, urgent=False)
+        for cache in self._caches[1:]:
+            for obj in map(cache.peek, cache.keys()):
+                if isinstance(obj, Unreadable):
+                    self._report_unreadable(obj)
         spawn = self._env.supervisor.spawn
         work = functools.partial(self._work, stop)
         tasks = [spawn("worker", work, self.health) for _ in range(self._env.settings.workers)]
@@ -88,6 +98,7 @@ class Reconciler(Controller, Generic[R]):
             self._park(key)
         elif isinstance(cached, Unreadable):
             self._report_unreadable(cached)
+            self._count_stalled(key, "Unreadable")
         else:
             await self._reconcile(key, cached.copy())
 
@@ -144,6 +155,8 @@ class Reconciler(Controller, Generic[R]):
             self._primary_changed(change, initial)
             return
         old, new = change
+        if isinstance(new, Unreadable) and self._env.fence.remaining() > 0:
+            self._report_unreadable(new)
         if old is not None and new is None:
             self._place.applied.pop((cache.watch.kind, old.key), None)
         for obj in change:
@@ -218,7 +231,6 @@ class Reconciler(Controller, Generic[R]):
         )
         log.warning(message, controller=self.name, object=str(obj.key), reason="Unreadable")
         self._env.events.record(about, "Unreadable", message, warning=True)
-        self._count_stalled(obj.key, "Unreadable")
 
     def _count_stalled(self, key: Key, reason: str | None) -> None:
         if (before := self._stalled.pop(key, None)) is not None:

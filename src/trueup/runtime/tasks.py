@@ -24,6 +24,8 @@ class Supervisor:
         task = asyncio.create_task(self._keep_alive(name, job, health or self._health), name=name)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
+        # A task that has ended can no longer recover, and must not leave its scope degraded.
+        task.add_done_callback(lambda _: (health or self._health).remove("task", name))
         return task
 
     async def close(self) -> None:
@@ -38,7 +40,10 @@ class Supervisor:
             recovery = loop.call_later(longest, health.remove, "task", name) if crashes else None
             try:
                 return await job()
-            except Exception as error:
+            except (Exception, asyncio.CancelledError) as error:
+                # A job that awaited some other, cancelled task has crashed too.
+                if isinstance(error, asyncio.CancelledError) and _is_being_cancelled():
+                    raise
                 crashes = 1 if loop.time() - started > longest else crashes + 1
                 wait = backoff(crashes, first, longest)
                 metrics.TASK_CRASHES.labels(name).inc()
@@ -48,6 +53,11 @@ class Supervisor:
                 if recovery is not None:
                     recovery.cancel()
             await asyncio.sleep(wait)
+
+
+def _is_being_cancelled() -> bool:
+    task = asyncio.current_task()
+    return task is None or task.cancelling() > 0
 
 
 async def cancel_all(tasks: Iterable[asyncio.Task[None]]) -> None:

@@ -10,6 +10,7 @@ from trueup.kube.informer import Informer, Phase, WatchTiming
 from trueup.kube.objects import Api, Key, R, Resource
 from trueup.kube.store import Change, Indexer
 from trueup.runtime import metrics
+from trueup.runtime.logs import describe, log
 from trueup.runtime.tasks import Supervisor
 
 # Not a valid namespace name, so it cannot be mistaken for one.
@@ -100,7 +101,11 @@ class InformerPool:
 
         def on_change(change: Change[Any], initial: bool) -> None:
             for subscriber in subscribers:
-                subscriber.object_changed(change, initial)
+                try:
+                    subscriber.object_changed(change, initial)
+                except Exception as error:
+                    # The store has moved on, so failing the watch would lose the changes after this one.
+                    log.error("a change was not handled", kind=watch.kind.api.kind, error=describe(error))
 
         def on_phase(informer: Informer[Any]) -> None:
             if informer.phase not in (Phase.CURRENT, Phase.RELISTING):
