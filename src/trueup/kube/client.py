@@ -61,7 +61,7 @@ class Client:
     ) -> AsyncIterator[Page]:
         params = {"limit": _PAGE_SIZE, **selector_params(labels, fields)}
         while True:
-            page = decode_page(await self.transport.request("GET", path_to(api, namespace), params=params))
+            page = decode_page(await self._request("GET", path_to(api, namespace), namespace or "", params))
             yield page
             if not page.metadata.next_page:
                 return

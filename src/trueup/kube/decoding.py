@@ -68,6 +68,10 @@ def decode_object(kind: type[R], raw: bytes | msgspec.Raw) -> R | Unreadable:
         obj: R = _decoder(kind).decode(raw)
     except msgspec.ValidationError as error:
         return Unreadable(kind.api, decode_metadata(raw), str(error).replace("`$.", "`"))
+    except msgspec.DecodeError:
+        raise
+    except Exception as error:  # from the author's __post_init__
+        return Unreadable(kind.api, decode_metadata(raw), f"its type raised {type(error).__name__}")
     return obj
 
 
