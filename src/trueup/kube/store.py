@@ -24,6 +24,7 @@ class Store(Generic[R]):
 
     def __init__(self, indexers: Mapping[str, Indexer[R]]) -> None:
         self.objects: dict[Key, R | Unreadable] = {}
+        self.unreadable: set[Key] = set()
         self.revision = 0
         self._indexers = indexers
         self._index: dict[tuple[str, str], set[Key]] = {}
@@ -95,6 +96,7 @@ class Store(Generic[R]):
             del self.objects[key]
         else:
             new = self.objects[key] = new if isinstance(new, Unreadable) else self._file(new)
+        (self.unreadable.add if isinstance(new, Unreadable) else self.unreadable.discard)(key)
         return old, new
 
     def _file(self, obj: R) -> R | Unreadable:

@@ -65,6 +65,18 @@ class Cache(Generic[R]):
         informer = self._informer(namespace)
         return informer is not None and informer.phase is Phase.CURRENT
 
+    def is_complete(self) -> bool:
+        """Whether it is current in every watched namespace."""
+        return all(informer.phase is Phase.CURRENT for informer in self.informers.values())
+
+    def is_settled(self) -> bool:
+        """Whether every watched namespace is either current or suspended."""
+        return all(informer.phase in (Phase.CURRENT, Phase.REFUSED) for informer in self.informers.values())
+
+    def unreadable(self) -> list[Key]:
+        """The objects that exist but do not fit the type."""
+        return [key for informer in self.informers.values() for key in informer.store.unreadable]
+
     def keys(self, namespace: str | None = None) -> list[Key]:
         """The keys last seen, current or not."""
         found = (key for informer in self._within(namespace) for key in informer.store.objects)

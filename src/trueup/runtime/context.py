@@ -1,5 +1,6 @@
 """What a reconciler, a check or a loop is given to work with."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -31,6 +32,7 @@ class Workplace:
     health: Scope
     caches: dict[type[Resource], Cache[Any]] = field(default_factory=dict)
     wake: Callable[[Key], None] = lambda key: None
+    doubts: list[asyncio.Event] = field(default_factory=list)  # one for each check
     # What the controller keeps in memory until it stops leading.
     memory: dict[type, Any] = field(default_factory=dict)
     # For children whose spelling the server changes: the digest sent and the version that came back.
@@ -94,6 +96,11 @@ class ControllerContext:
             self._place.memory[kind] = kind()
         found: T = self._place.memory[kind]
         return found
+
+    def recheck(self) -> None:
+        """Runs the controller's checks now, as after a sign that its credentials have stopped working."""
+        for doubt in self._place.doubts:
+            doubt.set()
 
     def wake(self, keys: Iterable[Key]) -> None:
         """Reconciles these objects of the controller's own kind soon."""

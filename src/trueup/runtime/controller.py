@@ -18,6 +18,7 @@ from trueup.runtime.environment import Environment
 from trueup.runtime.health import Scope, State
 from trueup.runtime.logs import describe, log
 from trueup.runtime.outcomes import FatalError
+from trueup.runtime.tasks import wait_for
 from trueup.runtime.watches import OPERATOR_NAMESPACE, Watch
 
 
@@ -33,11 +34,12 @@ class Controller(abc.ABC):
         self.health = process.child("controller", self.name, State.STARTING)
         self._env = env
         self._monitor_only = definition.monitor_only
-        self._caches = [
-            Cache(watch, env.pool, self._object_changed, self._phase_changed) for watch in watches
-        ]
+        self._jobs = definition.jobs
+        every = [Cache(watch, env.pool, self._object_changed, self._phase_changed) for watch in watches]
+        self._caches = [cache for cache in every if cache.watch.mode != "optional"]
+        self._optional = [cache for cache in every if cache.watch.mode == "optional"]
         # If a kind is watched twice, reads go to its first watch.
-        caches = {cache.watch.kind: cache for cache in reversed(self._caches)}
+        caches = {cache.watch.kind: cache for cache in reversed(every)}
         self._place = Workplace(name=self.name, env=env, health=self.health, caches=caches)
         self._checks = {check: Finding(State.STARTING, "running its checks") for check in definition.checks}
         self._namespaces: dict[str, Finding] = {}
@@ -58,7 +60,9 @@ class Controller(abc.ABC):
         """A watch began, ended, broke or recovered. None stands for every namespace."""
 
     def start(self) -> None:
-        for cache in self._caches:
+        # An install that has only Roles would just be refused an optional cluster-wide watch.
+        optional = [c for c in self._optional if c.watch.namespace or self._env.settings.reaches_cluster]
+        for cache in (*self._caches, *optional):
             if not self._is_per_namespace(cache):
                 pinned = cache.watch.namespace if cache.watch.kind.api.namespaced else None
                 cache.follow(self._env.operator_namespace if pinned == OPERATOR_NAMESPACE else pinned)
@@ -163,7 +167,12 @@ class Controller(abc.ABC):
 
     def _is_per_namespace(self, cache: Cache[Any]) -> bool:
         watch = cache.watch
-        return self._env.namespaces is not None and watch.kind.api.namespaced and watch.namespace is None
+        follows = watch.kind.api.namespaced and watch.namespace is None and watch.mode != "optional"
+        return follows and self._env.namespaces is not None
+
+    def _start_jobs(self) -> list[asyncio.Task[None]]:
+        ctx, spawn = ControllerContext(self._place), self._env.supervisor.spawn
+        return [spawn("job", functools.partial(job, ctx), self.health) for job in self._jobs]
 
     def _phase_changed(self, cache: Cache[Any], informer: Informer[Any]) -> None:
         namespace = informer.namespace if self._is_per_namespace(cache) else None
@@ -173,8 +182,10 @@ class Controller(abc.ABC):
         self._watch_changed(cache, namespace)
 
     async def _repeat(self, check: Job) -> None:
-        settings, failures = self._env.settings, 0
+        settings, failures, doubt = self._env.settings, 0, asyncio.Event()
+        self._place.doubts.append(doubt)
         while True:
+            doubt.clear()
             try:
                 async with asyncio.timeout(settings.reconcile_timeout):
                     await check(ControllerContext(self._place))
@@ -186,4 +197,6 @@ class Controller(abc.ABC):
                 finding = Finding(state, describe(error), time.time() + wait)
             self._checks[check] = finding
             self._env.reassess()
-            await asyncio.sleep(wait)
+            least = wait if failures else min(wait, settings.retry_first)
+            await asyncio.sleep(least)
+            await wait_for(doubt, wait - least)

@@ -30,6 +30,7 @@ class ControllerDefinition:
     name: str
     watches: Sequence[Watch[Any]] = ()
     checks: Sequence[Job] = ()
+    jobs: Sequence[Job] = ()
     rights: Sequence[Right] = ()
     monitor_only: bool = False
 

@@ -55,6 +55,7 @@ class Operator:
         finalizer: str | None = None,
         defer_finalizer: bool = False,
         checks: Sequence[Job] = (),
+        jobs: Sequence[Job] = (),
         rights: Sequence[Right] = (),
         monitor_only: bool = False,
     ) -> Callable[[Reconcile[R]], Reconcile[R]]:
@@ -62,7 +63,8 @@ class Operator:
 
         It runs when the object, a child it `owns` or something it `watches` changes, and at each resync.
         With `finalize`, a deleted object stays until that function returns None. `checks` are read-only
-        and also run on standbys; one that raises FatalError makes the controller fatal.
+        and also run on standbys; one that raises FatalError makes the controller fatal. `jobs` run in the
+        background for as long as this process leads.
         """
 
         def register(reconcile: Reconcile[R]) -> Reconcile[R]:
@@ -78,6 +80,7 @@ class Operator:
                 finalizer=(finalizer or default_finalizer) if finalize else "",
                 defer_finalizer=defer_finalizer,
                 checks=checks,
+                jobs=jobs,
                 rights=rights,
                 monitor_only=monitor_only,
             )

@@ -18,7 +18,8 @@ def needed_rights(definitions: Sequence[ControllerDefinition], settings: Setting
     for definition in definitions:
         yield from definition.rights
         for watch in definition.watches:
-            yield Right(watch.kind, _WATCH, namespace=watch.namespace)
+            if watch.mode != "optional" or watch.namespace or settings.reaches_cluster:
+                yield Right(watch.kind, _WATCH, namespace=watch.namespace)
         if isinstance(definition, ReconcilerDefinition):
             kind: type[Resource] = definition.primary.kind
             yield Right(kind, ("get", *_WATCH, *(("patch",) if definition.finalize else ())))
@@ -49,7 +50,7 @@ def _places(right: Right, settings: Settings, home: str) -> Sequence[str | None]
         return [None]
     if right.namespace is not None:
         return [home if right.namespace == OPERATOR_NAMESPACE else right.namespace]
-    return settings.namespaces if settings.namespaces and settings.namespace_selector is None else [None]
+    return [None] if settings.reaches_cluster else settings.namespaces
 
 
 def rules_by_place(

@@ -64,7 +64,8 @@ class Reconciler(Controller, Generic[R]):
                     self._report_unreadable(obj)
         spawn = self._env.supervisor.spawn
         work = functools.partial(self._work, stop)
-        tasks = [spawn("worker", work, self.health) for _ in range(self._env.settings.workers)]
+        tasks = self._start_jobs()
+        tasks += [spawn("worker", work, self.health) for _ in range(self._env.settings.workers)]
         tasks.append(spawn("resync", self._resync, self.health))
         try:
             await stop.wait()

@@ -167,3 +167,8 @@ class Settings:
     log_level: str = setting(
         "info", "The least level logged.", one_of("debug", "info", "warning", "error"), metavar="LEVEL"
     )
+
+    @property
+    def reaches_cluster(self) -> bool:
+        """False for an install that needs no cluster-wide right."""
+        return not self.namespaces or self.namespace_selector is not None

@@ -31,6 +31,7 @@ class Watch(Generic[R]):
     `wakes` maps a changed object to the keys to reconcile. `namespace` pins the watch to one namespace
     instead of following the operator's. `mode` says what its loss means: `joint` suspends the controller
     in that namespace, `independent` suspends only the passes that read it, and `required` is fatal.
+    An `optional` watch is a shortcut that the controller can do without, so its loss is not ill health.
     """
 
     kind: type[R]
@@ -40,7 +41,7 @@ class Watch(Generic[R]):
     labels: str = ""
     fields: str = ""
     indexes: Mapping[str, Indexer[R]] = field(default_factory=dict)
-    mode: Literal["joint", "independent", "required"] = "joint"
+    mode: Literal["joint", "independent", "required", "optional"] = "joint"
 
 
 class Subscriber(Protocol):
