@@ -66,6 +66,9 @@ class Mailboxes(trueup.ManagedKind[Mailbox, MailboxSpec]):
     async def delete(self, observed: trueup.Observation[MailboxSpec], ctx: trueup.Context) -> None:
         self.file.unlink(missing_ok=True)
 
+    async def claim(self, owner: trueup.Owner, ctx: trueup.Context) -> None:
+        self.save(Record(mailbox=self.record.mailbox, tags=self.record.tags | owner.tags))
+
     def save(self, record: Record) -> None:
         partial = self.file.with_suffix(".partial")
         partial.write_bytes(msgspec.json.encode(record))

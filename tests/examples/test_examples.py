@@ -56,7 +56,9 @@ async def test_website_owns_its_children_and_follows_its_config(cluster, start_o
 
 
 async def test_mailboxes_are_managed(cluster, start_operator, tmp_path):
-    start_operator(EXAMPLES / "mailboxes.py", f"--mail-dir={tmp_path}", "--resync=200ms")
+    start_operator(
+        EXAMPLES / "mailboxes.py", f"--mail-dir={tmp_path}", "--resync=200ms", "--deletion-delay=0"
+    )
     mailbox, file = example_kind("mailboxes.py", "Mailbox"), tmp_path / "sales.json"
     await cluster.create(
         mailbox, "sales", {"user": "sales", "format": "mbox", "quotaMb": 10, "readers": ["audit"]}

@@ -17,7 +17,13 @@ from trueup.aws import catalog
 from trueup.aws.settings import SETTINGS_CLASSES
 
 # The settle time must stay above the simulated AWS's read lag.
-_QUICK = {"settle_time": 0.6, "poll_interval": 0.1, "aws_calls_per_second": 1000, "cluster_name": "demo"}
+_QUICK = {
+    "deletion_delay": 0.0,
+    "settle_time": 0.6,
+    "poll_interval": 0.1,
+    "aws_calls_per_second": 1000,
+    "cluster_name": "demo",
+}
 _installed = set()
 
 

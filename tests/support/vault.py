@@ -128,6 +128,12 @@ def vault_kind(bank):
         async def delete(self, observed, ctx):
             await bank.call("delete", self.spec.name, lambda: bank.vaults.pop(self.spec.name, None))
 
+        async def claim(self, owner, ctx):
+            def effect():
+                bank.vaults[self.spec.name] = dataclasses.replace(bank.vaults[self.spec.name], owner=owner)
+
+            await bank.call("claim", self.spec.name, effect)
+
     return VaultKind
 
 
@@ -139,7 +145,7 @@ def install_vaults(control_plane):
 async def vault_operator(cluster, bank, *, kind=None, **overrides):
     """Each override goes to Settings or ManagedSettings. `kind` is a subclass of `vault_kind(bank)`."""
     names = {setting.name for setting in dataclasses.fields(ManagedSettings)}
-    chosen = {"settle_time": 0.15, "poll_interval": 0.1, "resync": 0.1} | overrides
+    chosen = {"deletion_delay": 0.0, "settle_time": 0.15, "poll_interval": 0.1, "resync": 0.1} | overrides
     managed = ManagedSettings(**{name: chosen.pop(name) for name in names & chosen.keys()})
     operator = Operator("vaults")
     manage(operator, kind or vault_kind(bank))

@@ -1,20 +1,22 @@
 """What the AWS kinds have in common."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from typing import Annotated, Any, ClassVar
 
 from trueup.aws.caller import Caller
 from trueup.aws.settings import AwsSettings
 from trueup.kube.objects import R
 from trueup.kube.schema import Rule, Schema
+from trueup.managed.directives import ADOPTION_POLICY, DELETION_POLICY, READ_ONLY
 from trueup.managed.fields import Members
-from trueup.managed.kinds import ManagedKind
+from trueup.managed.kinds import Annotation, ManagedKind, Observation
 from trueup.managed.ownership import TAG_PREFIX, user_tags
 from trueup.managed.plans import S
 from trueup.managed.status import ManagedStatus
 from trueup.runtime.context import Context
 
+_ACK = "services.k8s.aws/"
 GROUP, VERSION = "aws.trueup.dev", "v1alpha1"
 
 TagMap = Annotated[
@@ -45,6 +47,8 @@ class AwsStatus(ManagedStatus):
 class AwsKind(ManagedKind[R, S]):
     """A managed kind whose resource is in AWS."""
 
+    # botocore's name for the kind's service.
+    service: ClassVar[str]
     # Every operation that the kind calls, by service.
     operations: ClassVar[Mapping[str, tuple[str, ...]]]
     aws: Caller
@@ -53,6 +57,32 @@ class AwsKind(ManagedKind[R, S]):
     @abc.abstractmethod
     async def probe(cls, aws: Caller, settings: AwsSettings) -> Any:
         """One cheap listing. If that is denied, the controller can make no progress."""
+
+    @classmethod
+    @abc.abstractmethod
+    def discover(cls, aws: Caller, cluster: str | None, name: str | None) -> AsyncIterator[S]:
+        """For `trueup adopt`: a spec that is enough to observe the named resource, or one for each."""
+
+    @classmethod
+    def aliases(cls, annotations: Mapping[str, str], *, on_namespace: bool) -> Mapping[str, Annotation]:
+        """ACK's annotations, with ACK's meaning: any deletion policy but exactly `delete` retains."""
+        found = {}
+        key = f"{cls.service}.{_ACK}deletion-policy" if on_namespace else f"{_ACK}deletion-policy"
+        if key in annotations:
+            found[DELETION_POLICY] = Annotation(key, "delete" if annotations[key] == "delete" else "retain")
+        if annotations.get(key := f"{_ACK}read-only", "").lower() == "true":
+            found[READ_ONLY] = Annotation(key, "true")
+        if (key := f"{_ACK}adoption-policy") in annotations:
+            found[ADOPTION_POLICY] = Annotation(key, annotations[key])
+        return found
+
+    def export(self, observed: Observation[S]) -> S:
+        """For `trueup adopt`: a spec that is valid, and whose plan against `observed` is empty."""
+        return observed.state
+
+    @abc.abstractmethod
+    async def disown(self) -> None:
+        """For `trueup unadopt`: removes the ownership tags from the observed resource."""
 
     async def connect(self, ctx: Context) -> None:
         self.aws = ctx.use(Caller)

@@ -1,4 +1,4 @@
-"""`trueup approve`."""
+"""`trueup approve` and `trueup reject`."""
 
 from typing import Any
 
@@ -26,3 +26,15 @@ def approve(name: str, namespace: str | None, **flags: Any) -> None:
     The approval is used once, and only if a fresh plan is still the same. See: kubectl get holds -A
     """
     _decide(name, namespace, flags, approve=True)
+
+
+@cluster_flags
+@click.command()
+@click.argument("name")
+@operator_namespace_option
+def reject(name: str, namespace: str | None, **flags: Any) -> None:
+    """Reject the plan that the Hold NAME lists.
+
+    Held deletions release their objects and keep the resources. Any other plan stays undone.
+    """
+    _decide(name, namespace, flags, approve=False)

@@ -15,6 +15,7 @@ _COMMANDS = {
     "rbac": ("manifests", "Print the roles that an operator needs."),
     "status": ("status", "Show the operator's health, waiting Holds and stalled objects."),
     "approve": ("holds", "Approve the plan that a Hold lists."),
+    "reject": ("holds", "Reject the plan that a Hold lists; held deletions are retained."),
     "sandbox": ("sandbox", "Run a local control plane and a simulated AWS."),
     "demo": ("demo", "Stage the incidents in a sandbox and show what trueup does."),
 }

@@ -70,7 +70,7 @@ class Hold(
         return "approved" if self.spec.approved == self.spec.digest else "pending"
 
 
-HOLD_RIGHTS = Right(Hold, ["create", "delete"], namespace=OPERATOR_NAMESPACE)
+HOLD_RIGHTS = Right(Hold, ["get", "create", "delete"], namespace=OPERATOR_NAMESPACE)
 
 
 def _by_topic(hold: Hold) -> Iterable[str]:

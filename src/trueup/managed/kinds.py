@@ -1,15 +1,15 @@
 """What a managed kind supplies. The framework owns order, finalizers, conditions and guards."""
 
 import abc
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar, Generic, Literal
+from typing import ClassVar, Generic, Literal, NamedTuple
 
 from trueup.kube.objects import R, Resource
 from trueup.managed.ownership import Owner
 from trueup.managed.plans import Plan, S, identity_of
 from trueup.runtime.context import Context
-from trueup.runtime.outcomes import Requeue
+from trueup.runtime.outcomes import PermanentError, Requeue
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,11 @@ class Objection:
     approvable: bool = True
 
 
+class Annotation(NamedTuple):
+    key: str
+    value: str
+
+
 class ManagedKind(abc.ABC, Generic[R, S]):
     """Reads and writes the external resource of one object. An instance lasts for one pass.
 
@@ -49,6 +54,10 @@ class ManagedKind(abc.ABC, Generic[R, S]):
     max_writes: ClassVar[int] = 3
     # It can grant more than a tenant has, so it is acted on only in trusted namespaces.
     privileged: ClassVar[bool] = False
+    # It holds data: deletion waits longer, the brake is tighter, and one that vanishes is reported as lost.
+    stateful: ClassVar[bool] = False
+    # `connect` may set it, to allow adoption outside the trusted namespaces.
+    adoption_allowed = False
 
     def __init__(self, obj: R) -> None:
         self.obj = obj
@@ -58,6 +67,21 @@ class ManagedKind(abc.ABC, Generic[R, S]):
     def identity(cls, spec: S) -> str:
         """The resource's name. Two specs with the same identity mean the same resource."""
         return "/".join(identity_of(spec))
+
+    @classmethod
+    def location(cls, obj: R) -> str | None:
+        """Where the resource is, if one name can exist in several places. None means anywhere."""
+        return None
+
+    @classmethod
+    def essential_role(cls, obj: R) -> str | None:
+        """What this object provides that must not run out. Deleting the last to provide it needs approval."""
+        return None
+
+    @classmethod
+    def aliases(cls, annotations: Mapping[str, str], *, on_namespace: bool) -> Mapping[str, Annotation]:
+        """Another controller's annotations, by the trueup key that each stands for, with trueup's values."""
+        return {}
 
     async def connect(self, ctx: Context) -> None:
         """Picks clients and credentials. It runs before anything else that needs the external system."""
@@ -73,8 +97,12 @@ class ManagedKind(abc.ABC, Generic[R, S]):
     def show(self, observed: Observation[S] | None) -> None:
         """Copies what the resource reports into `self.obj.status`."""
 
+    def objections(self, plan: Plan[S]) -> Sequence[Objection]:
+        """What must wait, judged from the plan alone. `trueup plan` shows these too."""
+        return ()
+
     async def check(self, plan: Plan[S], ctx: Context) -> Sequence[Objection]:
-        """The check before a write. Raise to refuse the plan, or return what must wait."""
+        """The live check before a write. Raise to refuse the plan, or return what must wait for now."""
         return ()
 
     @abc.abstractmethod
@@ -86,6 +114,10 @@ class ManagedKind(abc.ABC, Generic[R, S]):
 
     @abc.abstractmethod
     async def delete(self, observed: Observation[S], ctx: Context) -> None: ...
+
+    async def claim(self, owner: Owner, ctx: Context) -> None:
+        """Marks the observed resource with `owner` and changes nothing else. Adoption needs it."""
+        raise PermanentError(f"{self.obj.api.kind} does not support adoption", reason="AdoptionNotAllowed")
 
     async def verify(self, observed: Observation[S], ctx: Context) -> Requeue | None:
         """The check after: runs when nothing differs. Raise or call `ctx.reconciling` to withhold Ready."""

@@ -3,107 +3,123 @@
 import time
 from collections.abc import Sequence
 
-from trueup.durations import format_duration
 from trueup.managed import convergence
+from trueup.managed.adoption import note_owned, require_right_to_adopt, settle_ownership
+from trueup.managed.directives import DELETION_PROTECTION
 from trueup.managed.kinds import Objection, Observation
-from trueup.managed.plans import Change, Plan, S, make_plan, show_value
+from trueup.managed.plans import Change, Plan, S
+from trueup.managed.standing import Standing, explain, standing_of
 from trueup.managed.subject import Subject
-from trueup.runtime.outcomes import Requeue
+from trueup.runtime.outcomes import PermanentError, Requeue
 
 # To the loop breaker, a create is one change whatever its fields.
 _EXISTENCE = Change("(existence)", "absent", "present")
 
 
 async def reconcile(subject: Subject[S]) -> Requeue | None:
-    observed = await subject.observe()
-    if observed is not None and not subject.owner.is_same(observed.owner):
-        await _report_foreign(subject, observed)
+    ctx = subject.ctx
+    directives = await subject.read_directives()
+    if directives.paused_by:
+        ctx.reconciling("Paused", f"nothing is read or written until {directives.paused_by} is removed")
         return None
-    await subject.ctx.add_finalizer()
+    if directives.problem:
+        ctx.stalled("InvalidAnnotation", directives.problem)
+        return None
+    observed = await subject.observe()
+    standing = standing_of(
+        subject.owner, observed, directives.adoption, subject.status, stateful=subject.kind.stateful
+    )
+    if directives.read_only or subject.settings.dry_run:
+        await _only_look(subject, observed, standing)
+        return None
+    if standing is Standing.MISSING:
+        raise PermanentError(explain(standing, subject.name, observed), reason="NothingToAdopt")
+    if observed is not None and standing is not Standing.OURS:
+        return await settle_ownership(subject, observed, standing)
+    await ctx.add_finalizer()
     subject.kind.show(observed)
+    if observed is not None:
+        note_owned(subject, observed)
     if observed is not None and observed.phase != "available":
-        subject.ctx.reconciling("InProgress", f"{subject.name} is {observed.detail or observed.phase}")
+        ctx.reconciling("InProgress", f"{subject.name} is {observed.detail or observed.phase}")
         return subject.poll()
-    plan = _plan(subject, observed)
-    now = time.time()
+    plan, now = subject.plan(observed), time.time()
     subject.remember(convergence.note_read(subject.history, _steps(plan), now, subject.limits))
     if ruling := convergence.rule(subject.history, _steps(plan), now, subject.limits):
-        return _wait(subject, plan, ruling)
-    _report_contest(subject)
+        return subject.wait(ruling, _steps(plan))
+    subject.report_contest()
     if observed is not None and plan.action == "none":
         return await _verify(subject, plan, observed)
-    return await _guard_and_apply(subject, plan, observed)
-
-
-def _plan(subject: Subject[S], observed: Observation[S] | None, withheld: Sequence[str] = ()) -> Plan[S]:
-    state = observed.state if observed else None
-    return make_plan(subject.kind.desired(observed), state, subject.status.members or {}, withheld)
+    return await _guard_and_apply(subject, plan, observed, standing)
 
 
 def _steps(plan: Plan[S]) -> Sequence[Change]:
     return [_EXISTENCE] if plan.action == "create" else plan.changes
 
 
-async def _report_foreign(subject: Subject[S], observed: Observation[S]) -> None:
-    whose = f"belongs to {observed.owner}" if observed.owner else "was not made by trueup"
-    await subject.withdraw_hold()
-    subject.ctx.stalled(
-        "NotOwned", f"{subject.name} exists and {whose}, so it is left alone. Remove it, or use another name"
-    )
-
-
-def _wait(subject: Subject[S], plan: Plan[S], ruling: convergence.Ruling) -> Requeue | None:
-    change = ruling.change
-    if change is None:
-        subject.ctx.reconciling("Verifying", f"waiting to read back the last write to {subject.name}")
-        _report_contest(subject)
-        return Requeue(min(subject.poll(ruling.elapsed).after, ruling.wait))
-    subject.status.plan = [str(step) for step in _steps(plan)]
-    if ruling.kind == "contested":
-        _report_contest(subject)
-        return Requeue(ruling.wait)
-    subject.ctx.stalled(
-        "NotConverging",
-        f"{change.path} was written {subject.limits.max_writes} time(s) and still differs: sent "
-        f"{show_value(change.desired)}, read {show_value(change.observed)}. Writing has stopped. "
-        "Set the field to what is read, or remove it; any change to the spec resumes writing",
-    )
-    return None
-
-
-def _report_contest(subject: Subject[S]) -> None:
-    if fields := convergence.contested_fields(subject.history):
-        subject.ctx.stalled(
-            "Contested",
-            f"something else keeps undoing {', '.join(fields)}, so repairs are slowed to less than one in "
-            f"{format_duration(subject.limits.resync)}. Find the other writer, or unset the field",
-        )
+async def _only_look(subject: Subject[S], observed: Observation[S] | None, standing: Standing) -> None:
+    """Read-only and --dry-run: shows the plan that would run."""
+    reason, cause = "ReadOnly", "the object is read-only"
+    if not subject.directives.read_only:
+        reason, cause = "DryRun", "the operator runs with --dry-run"
+    note = explain(standing, subject.name, observed)
+    if not subject.settings.dry_run:
+        await subject.withdraw_hold()
+    if reason == "DryRun" and standing in (Standing.FOREIGN, Standing.MISSING):
+        subject.ctx.stalled("NotOwned" if observed else "NothingToAdopt", note)
+        return
+    if observed is not None and standing is not Standing.OURS:
+        require_right_to_adopt(subject)
+    subject.kind.show(observed)
+    plan = subject.plan(observed)
+    subject.status.plan = [str(change) for change in plan.changes] or None
+    if plan.action != "none":
+        message = f"{cause}, so it does not {plan.action} {subject.name}: {plan.describe()}"
+        subject.ctx.stalled(reason, message)
+    elif reason == "DryRun" and standing is not Standing.OURS:
+        subject.ctx.stalled(reason, f"{cause}, so it does not take ownership of {subject.name}")
+    else:
+        subject.ctx.ready(reason, f"{subject.name} matches the spec; {cause}")
 
 
 async def _verify(subject: Subject[S], plan: Plan[S], observed: Observation[S]) -> Requeue | None:
     subject.status.members, subject.status.plan = dict(plan.members) or None, None
+    subject.status.existed = subject.kind.stateful or None
     await subject.withdraw_hold()
     subject.ctx.ready("InSync", f"{subject.name} matches the spec")
     requeue = await subject.kind.verify(observed, subject.ctx)
-    _report_contest(subject)
+    subject.report_contest()
     return requeue
 
 
+def standard_objections(plan: Plan[S], name: str, standing: Standing, *, protected: bool) -> list[Objection]:
+    """What the framework itself objects to, whatever the kind."""
+    if standing is Standing.LOST:
+        return [Objection("Lost", explain(standing, name, None))]
+    if plan.action != "replace":
+        return []
+    fixed = ", ".join(change.path for change in plan.changes if change.fixed)
+    summary = f"Changing {fixed} deletes {name} and creates it again"
+    if protected:
+        advice = f"but it is protected. Revert the change, or remove the annotation {DELETION_PROTECTION}"
+        return [Objection("DeletionProtected", f"{summary}, {advice}", approvable=False)]
+    return [Objection("ReplacementNeeded", summary)]
+
+
 async def _guard_and_apply(
-    subject: Subject[S], plan: Plan[S], observed: Observation[S] | None
+    subject: Subject[S], plan: Plan[S], observed: Observation[S] | None, standing: Standing
 ) -> Requeue | None:
-    objections = list(await subject.kind.check(plan, subject.ctx))
-    if plan.action == "replace":
-        fixed = ", ".join(change.path for change in plan.changes if change.fixed)
-        summary = f"Changing {fixed} deletes {subject.name} and creates it again"
-        objections.insert(0, Objection("ReplacementNeeded", summary))
+    objections = standard_objections(plan, subject.name, standing, protected=subject.directives.protected)
+    objections += subject.kind.objections(plan)
+    passing = await subject.kind.check(plan, subject.ctx)
+    objections += passing
     if objections and all(objection.fields for objection in objections) and plan.action == "update":
-        free = _plan(subject, observed, [name for objection in objections for name in objection.fields])
+        free = subject.plan(observed, [name for objection in objections for name in objection.fields])
         if free.changes:
             return await _apply(subject, free, observed)
     if objections and not await _is_overridden(subject, plan, observed, objections):
         # What a check objects to may pass by itself.
-        return None if plan.action == "replace" else subject.poll()
+        return subject.poll() if passing else None
     requeue = await _apply(subject, plan, observed)
     await subject.withdraw_hold()
     return requeue
@@ -125,16 +141,23 @@ async def _is_overridden(
 
 
 async def _apply(subject: Subject[S], plan: Plan[S], observed: Observation[S] | None) -> Requeue:
-    kind, ctx, made = subject.kind, subject.ctx, subject.status.members or {}
+    kind, ctx, status = subject.kind, subject.ctx, subject.status
+    made = status.members or {}
     merged = {
         name: sorted({*made.get(name, ()), *plan.members.get(name, ())}) for name in {*made, *plan.members}
     }
-    subject.status.members = merged or None
-    if observed is None:
-        return await subject.write(
-            "create", _steps(plan), plan.describe(), lambda: kind.create(plan, subject.owner, ctx)
-        )
-    if plan.action == "replace":
+    status.members = merged or None
+    if plan.action == "update":
+        return await subject.write("update", plan.changes, plan.describe(), lambda: kind.update(plan, ctx))
+    # From here its absence is intended, unless the write fails.
+    existed, status.existed = status.existed, None
+    try:
+        if observed is None:
+            return await subject.write(
+                "create", _steps(plan), plan.describe(), lambda: kind.create(plan, subject.owner, ctx)
+            )
         diff = f"to replace it, as approved: {plan.describe()}"
         return await subject.write("delete", plan.changes, diff, lambda: kind.delete(observed, ctx))
-    return await subject.write("update", plan.changes, plan.describe(), lambda: kind.update(plan, ctx))
+    except Exception:
+        status.existed = existed
+        raise

@@ -1,26 +1,31 @@
 """Adds a managed kind to an operator."""
 
+import asyncio
+import contextlib
 from collections.abc import Sequence
 from typing import Any
 
 from trueup.errors import InputError
+from trueup.kube.errors import KubeError
 from trueup.kube.objects import Resource
 from trueup.kube.schema import fields_of
-from trueup.managed.deleting import finalize
+from trueup.managed.brake import LEDGER_RIGHTS, TERMINATING_INDEX, Brake, provide_brake
+from trueup.managed.deleting import FirstSeen, finalize
 from trueup.managed.fields import Identifies
 from trueup.managed.holds import HOLD_RIGHTS, hold_watch
 from trueup.managed.kinds import ManagedKind
+from trueup.managed.namespaces import NAMESPACE_RIGHTS, NAMESPACE_WATCH, poll_namespaces
+from trueup.managed.protection import protection_manifests
 from trueup.managed.reconciling import reconcile
+from trueup.managed.rivals import identity_index
 from trueup.managed.settings import ManagedSettings
-from trueup.managed.status import ManagedStatus
+from trueup.managed.status import FINALIZER, ManagedStatus
 from trueup.managed.subject import Subject
-from trueup.runtime.context import Context
+from trueup.runtime.context import Context, ControllerContext
 from trueup.runtime.definitions import Job, Right
 from trueup.runtime.operator import Operator
 from trueup.runtime.outcomes import Requeue
 from trueup.runtime.watches import Watch
-
-FINALIZER = "trueup.dev/managed"
 
 
 def manage(
@@ -38,18 +43,35 @@ def manage(
         return await reconcile(Subject(kind(obj), ctx))
 
     async def on_delete(obj: Resource, ctx: Context) -> Requeue | None:
-        return await finalize(Subject(kind(obj), ctx))
+        requeue = await finalize(Subject(kind(obj), ctx))
+        if requeue is None:
+            ctx.memory(FirstSeen).pop(obj.metadata.uid, None)
+        return requeue
+
+    async def follow_namespaces(ctx: ControllerContext) -> None:
+        await poll_namespaces(ctx, kind.resource)
+
+    async def serve_brake(ctx: ControllerContext) -> None:
+        ctx.use(Brake).enrol(kind, ctx)
+        while True:
+            await asyncio.sleep(ctx.use(ManagedSettings).poll_interval)
+            with contextlib.suppress(KubeError):
+                await ctx.use(Brake).tidy(kind, ctx)
 
     operator.configure(ManagedSettings)
     operator.require_owner_id()
+    operator.provide(Brake, provide_brake)
+    operator.install(*protection_manifests(kind.resource.api))
     operator.controller(
         kind.resource,
-        watches=[hold_watch(kind.resource), *watches],
+        indexes=identity_index(kind) | TERMINATING_INDEX,
+        watches=[hold_watch(kind.resource), NAMESPACE_WATCH, *watches],
+        jobs=[serve_brake, follow_namespaces],
         finalize=on_delete,
         finalizer=FINALIZER,
         defer_finalizer=True,
         checks=checks,
-        rights=[HOLD_RIGHTS, *rights],
+        rights=[HOLD_RIGHTS, LEDGER_RIGHTS, NAMESPACE_RIGHTS, *rights],
     )(on_change)
 
 

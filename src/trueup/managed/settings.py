@@ -2,17 +2,67 @@
 
 from dataclasses import dataclass
 
-from trueup.runtime.settings import namespace_name, positive_duration, setting
+from trueup.durations import parse_duration
+from trueup.runtime.settings import label_selector, namespace_name, one_of, positive_duration, setting
+
+_policy = one_of("delete", "retain")
+
+
+def _kind_policy(text: str) -> tuple[str, str]:
+    kind, equals, policy = text.partition("=")
+    if not kind or not equals:
+        raise ValueError(f"{text!r} is not Kind=POLICY, such as Bucket=retain")
+    return kind, _policy(policy)
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise ValueError(f"{text!r} is not a whole number")
+    return int(text)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ManagedSettings:
     trusted_namespaces: tuple[str, ...] = setting(
         (),
-        "Where, besides the operator's namespace, privileged kinds such as EKS's are acted on.",
+        "Where, besides the operator's namespace, EKS kinds and adoption are allowed.",
         namespace_name,
         metavar="NS",
         flag="trusted-namespace",
+    )
+    dry_run: bool = setting(False, "Show what would be written, and write nothing outside Kubernetes.")
+    deletion_policy: str = setting(
+        "delete", "What deleting an object does to its resource.", _policy, metavar="delete|retain"
+    )
+    resource_deletion_policies: tuple[tuple[str, str], ...] = setting(
+        (),
+        "The deletion policy of one kind.",
+        _kind_policy,
+        metavar="KIND=POLICY",
+        flag="resource-deletion-policy",
+    )
+    deletion_delay: float | None = setting(
+        None, "The wait before any delete. Default: 10s, and 60s for buckets and databases.", parse_duration
+    )
+    brake_window: float = setting(600.0, "The time over which deletions are counted.", positive_duration)
+    brake_stateful: int = setting(
+        3, "Deleting more buckets and databases than this needs approval.", _count, metavar="N"
+    )
+    brake_count: int = setting(
+        10,
+        "Deleting more of another kind than both this and --brake-percent needs approval.",
+        _count,
+        metavar="N",
+    )
+    brake_percent: int = setting(10, "See --brake-count.", _count, metavar="N")
+    brake_all: int = setting(
+        3, "Deleting all of a kind that has this many or more needs approval.", _count, metavar="N"
+    )
+    brake_exempt_namespaces: str | None = setting(
+        None,
+        "Deletions in namespaces with these labels are not counted or held.",
+        label_selector,
+        metavar="SELECTOR",
     )
     settle_time: float = setting(
         10.0, "How long a write may take to show in reads before it counts as ineffective.", positive_duration

@@ -1,14 +1,25 @@
 """What the framework keeps on a managed object."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from trueup.kube.objects import Status
 from trueup.managed.convergence import History
+
+FINALIZER = "trueup.dev/managed"
 
 
 class ManagedStatus(Status):
     """The status of a managed kind. Subclass it to add what the resource reports."""
 
+    deletion_policy: Annotated[
+        str | None, "In force now: delete, retain, or unknown, which deletes nothing."
+    ] = None
+    deletion_policy_source: Annotated[str | None, "Where the deletion policy came from."] = None
+    ownership: Annotated[
+        Literal["owned", "taken"] | None, "Whether the resource is, or was, this object's."
+    ] = None
+    owner_id: Annotated[str | None, "The install under which it was owned."] = None
+    existed: Annotated[bool | None, "The resource may hold data, so its absence is a loss."] = None
     hold: Annotated[str | None, "The Hold, in the operator's namespace, that this object waits for."] = None
     plan: Annotated[list[str] | None, "Differences that are not being written."] = None
     members: Annotated[

@@ -5,22 +5,30 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any, Generic
 
+from trueup.durations import format_duration
 from trueup.kube.builtin import reference_to
+from trueup.kube.objects import Key, Metadata
 from trueup.managed import convergence, metrics
+from trueup.managed.directives import Directives, read_directives
 from trueup.managed.holds import HoldDesk, how_to_decide
 from trueup.managed.kinds import ManagedKind, Observation
+from trueup.managed.namespaces import read_namespace
 from trueup.managed.ownership import Owner
-from trueup.managed.plans import Change, S
+from trueup.managed.plans import Change, Plan, S, make_plan, show_value
 from trueup.managed.settings import ManagedSettings
 from trueup.managed.status import ManagedStatus
 from trueup.runtime.context import Context
 from trueup.runtime.leases import ensure_leader
 from trueup.runtime.outcomes import PermanentError, Requeue
 
-_PAST = {"create": "Created", "update": "Updated", "delete": "Deleted"}
+_PAST = {"create": "Created", "update": "Updated", "delete": "Deleted", "adopt": "Adopted"}
 
 
 class Subject(Generic[S]):
+    # Set by `read_directives`.
+    directives: Directives
+    namespace: Metadata | None
+
     def __init__(self, kind: ManagedKind[Any, S], ctx: Context) -> None:
         self.kind, self.ctx, self.obj = kind, ctx, kind.obj
         self.status: ManagedStatus = self.obj.status
@@ -32,13 +40,22 @@ class Subject(Generic[S]):
         generation = self.obj.metadata.generation
         self.history = convergence.for_generation(self.status.history, generation, time.time(), self.limits)
 
-    @property
-    def is_trusted(self) -> bool:
-        namespace = self.obj.metadata.namespace
-        return namespace in ("", self.ctx.operator_namespace, *self.settings.trusted_namespaces)
+    def trusts(self, key: Key) -> bool:
+        return key.namespace in ("", self.ctx.operator_namespace, *self.settings.trusted_namespaces)
+
+    async def read_directives(self, *, fresh: bool = False) -> Directives:
+        meta, status = self.obj.metadata, self.status
+        self.namespace = await read_namespace(self.ctx, meta.namespace, fresh=fresh)
+        on_namespace = self.namespace.annotations if self.namespace else None
+        self.directives = read_directives(type(self.kind), meta.annotations, on_namespace, self.settings)
+        policy = self.directives.deletion
+        if policy.value == "unknown" and policy.source != status.deletion_policy_source:
+            self.ctx.event("DeletionPolicyUnknown", f"a deletion would wait: {policy.source}", warning=True)
+        status.deletion_policy, status.deletion_policy_source = policy.value, policy.source
+        return self.directives
 
     async def observe(self) -> Observation[S] | None:
-        if self.kind.privileged and not self.is_trusted:
+        if self.kind.privileged and not self.trusts(self.obj.key):
             raise PermanentError(
                 f"{self.obj.api.kind} objects are acted on only in the operator's namespace "
                 f"({self.ctx.operator_namespace}) and in trusted ones, because they can affect the whole "
@@ -48,6 +65,10 @@ class Subject(Generic[S]):
         await self.kind.connect(self.ctx)
         return await self.kind.observe()
 
+    def plan(self, observed: Observation[S] | None, withheld: Sequence[str] = ()) -> Plan[S]:
+        state = observed.state if observed else None
+        return make_plan(self.kind.desired(observed), state, self.status.members or {}, withheld)
+
     def remember(self, history: convergence.History) -> None:
         self.history = self.status.history = history
 
@@ -55,6 +76,35 @@ class Subject(Generic[S]):
         """Reads again soon after a write, and less often as time passes."""
         interval = self.settings.poll_interval
         return Requeue(interval if elapsed is None else min(interval, max(interval / 25, elapsed / 2)))
+
+    def wait(
+        self, ruling: convergence.Ruling, steps: Sequence[Change], reason: str = "Verifying"
+    ) -> Requeue | None:
+        """Reports why the loop breaker stops these steps."""
+        change = ruling.change
+        if change is None:
+            self.ctx.reconciling(reason, f"waiting to read back the last write to {self.name}")
+            self.report_contest()
+            return Requeue(min(self.poll(ruling.elapsed).after, ruling.wait))
+        self.status.plan = [str(step) for step in steps]
+        if ruling.kind == "contested":
+            self.report_contest()
+            return Requeue(ruling.wait)
+        self.ctx.stalled(
+            "NotConverging",
+            f"{change.path} was written {self.limits.max_writes} time(s) and still differs: sent "
+            f"{show_value(change.desired)}, read {show_value(change.observed)}. Writing has stopped. "
+            "Set the field to what is read, or remove it; any change to the spec resumes writing",
+        )
+        return None
+
+    def report_contest(self) -> None:
+        if fields := convergence.contested_fields(self.history):
+            self.ctx.stalled(
+                "Contested",
+                f"something else keeps undoing {', '.join(fields)}, so repairs are slowed to less than one "
+                f"in {format_duration(self.limits.resync)}. Find the other writer, or unset the field",
+            )
 
     async def is_approved(self, reason: str, summary: str, plan: Sequence[str], *facts: object) -> bool:
         """Raises the Hold for this plan if need be. Until it is approved, the object is Stalled."""

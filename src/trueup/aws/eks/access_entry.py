@@ -1,13 +1,16 @@
 """`AccessEntry`: lets an IAM principal log in to an EKS cluster."""
 
+from collections.abc import AsyncIterator
 from typing import Annotated, Any
 
 from msgspec import field
 from msgspec.structs import replace
 
+from trueup.aws.caller import Caller
 from trueup.aws.eks.kinds import NOT_FOUND, ClusterName, EksKind
 from trueup.aws.errors import AwsError
 from trueup.aws.kinds import GROUP, VERSION, AwsStatus, TagMap, visible_tags
+from trueup.errors import InputError
 from trueup.kube.objects import Column, Model, Resource
 from trueup.kube.schema import Schema
 from trueup.managed.fields import Compare, Fixed, Identifies, Members, ignoring_case
@@ -137,6 +140,26 @@ class AccessEntries(EksKind[AccessEntry, AccessEntrySpec]):
             "DeleteAccessEntry",
         )
     }
+
+    @classmethod
+    def essential_role(cls, obj: AccessEntry) -> str | None:
+        for policy in obj.spec.access_policies or ():
+            if policy.policy_arn.endswith("/AmazonEKSClusterAdminPolicy") and _reach(policy) is None:
+                return f"managed access entry that grants cluster admin on {obj.spec.cluster_name}"
+        return None
+
+    @classmethod
+    async def discover(
+        cls, aws: Caller, cluster: str | None, name: str | None
+    ) -> AsyncIterator[AccessEntrySpec]:
+        if cluster is None:
+            raise InputError("pass --cluster-name: an access entry belongs to a cluster")
+        if name is not None:
+            yield AccessEntrySpec(cluster_name=cluster, principal_arn=name)
+            return
+        async for page in aws.pages("eks", "ListAccessEntries", "nextToken", clusterName=cluster):
+            for arn in page["accessEntries"]:
+                yield AccessEntrySpec(cluster_name=cluster, principal_arn=arn)
 
     @property
     def _entry(self) -> dict[str, str]:

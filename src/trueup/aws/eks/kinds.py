@@ -8,7 +8,9 @@ from trueup.aws.kinds import AwsKind
 from trueup.aws.settings import AwsSettings
 from trueup.kube.objects import R
 from trueup.managed.fields import Identifies
+from trueup.managed.ownership import OWNER_TAGS, Owner
 from trueup.managed.plans import Plan, S
+from trueup.runtime.context import Context
 
 NOT_FOUND = "ResourceNotFoundException"
 
@@ -18,6 +20,7 @@ ClusterName = Annotated[
 
 
 class EksKind(AwsKind[R, S]):
+    service = "eks"
     privileged = True
     list_operation: ClassVar[str]
     # Set by `observe`.
@@ -27,6 +30,12 @@ class EksKind(AwsKind[R, S]):
     async def probe(cls, aws: Caller, settings: AwsSettings) -> Any:
         if settings.cluster_name:
             await aws.call("eks", cls.list_operation, clusterName=settings.cluster_name, maxResults=1)
+
+    async def claim(self, owner: Owner, ctx: Context) -> None:
+        await self.tag(owner.tags)
+
+    async def disown(self) -> None:
+        await self.untag(list(OWNER_TAGS))
 
     async def update_tags(self, plan: Plan[S]) -> None:
         changes = plan.changes_to("tags")
