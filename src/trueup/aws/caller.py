@@ -1,7 +1,9 @@
 """Calls AWS as one identity in one region. Every call passes the budget, and every write the Lease check."""
 
-from collections.abc import AsyncIterator
-from typing import Any
+import abc
+import copy
+from collections.abc import AsyncIterator, Callable
+from typing import Any, Self
 
 import aiohttp
 from botocore import exceptions, xform_name
@@ -21,24 +23,84 @@ _NETWORK_ERRORS = (exceptions.ConnectionError, exceptions.HTTPClientError, aioht
 _SDK_ERRORS = (exceptions.ClientError, exceptions.BotoCoreError, *_NETWORK_ERRORS)
 
 
-class Caller:
-    """It uses the operator's own credentials."""
+# By account id and service.
+Budgets = dict[tuple[str | None, str], Budget]
 
-    def __init__(self, sdk: Sdk, settings: AwsSettings, region: str | None = None) -> None:
+
+class Credentials(abc.ABC):
+    """A source of keys, and what is known of the identity behind them."""
+
+    def __init__(self, holder: str) -> None:
+        self.holder = holder
+        self.arn: str | None = None
+        self.account_id: str | None = None
+
+    @abc.abstractmethod
+    async def keys(self) -> Keys: ...
+
+    @abc.abstractmethod
+    def forget(self) -> None:
+        """AWS rejected the keys, so new ones are needed."""
+
+
+class _OwnCredentials(Credentials):
+    def __init__(self, sdk: Sdk) -> None:
+        super().__init__("own")
+        self._sdk = sdk
+        self._last: Keys | None = None
+
+    async def keys(self) -> Keys:
+        if (keys := await self._sdk.own_keys()) is None:
+            raise exceptions.NoCredentialsError
+        if keys != self._last:  # New keys may be another account's.
+            self._last, self.arn = keys, None
+        return keys
+
+    def forget(self) -> None:
+        self._sdk.forget_own_keys()
+        self.arn = None
+
+
+class Caller:
+    """It uses the operator's own credentials unless it is given others."""
+
+    def __init__(
+        self,
+        sdk: Sdk,
+        settings: AwsSettings,
+        region: str | None = None,
+        *,
+        credentials: Credentials | None = None,
+        budgets: Budgets | None = None,
+    ) -> None:
         self._sdk, self._settings, self._region = sdk, settings, region
-        self._holder = "own"
-        self._budgets: dict[str, Budget] = {}
-        self._identity: str | None = None
+        self._credentials = credentials or _OwnCredentials(sdk)
+        self._budgets = {} if budgets is None else budgets
+        self._alarm: Callable[[], None] = lambda: None
 
     @property
     def region(self) -> str | None:
         return self._region or self._sdk.default_region
 
+    def in_region(self, region: str | None) -> Self:
+        """The same identity and budgets in another region. None keeps this one."""
+        other = copy.copy(self)
+        other._region = region or self._region
+        return other
+
+    def with_alarm(self, alarm: Callable[[], None]) -> Self:
+        """The same caller, which also calls `alarm` whenever its credentials fail."""
+        other = copy.copy(self)
+        other._alarm = alarm
+        return other
+
     async def identity(self, *, fresh: bool = False) -> str:
         """The ARN that AWS knows this caller by."""
-        if self._identity is None or fresh:
-            self._identity = str((await self.call("sts", "GetCallerIdentity"))["Arn"])
-        return self._identity
+        await self._keys("sts:GetCallerIdentity")
+        if (arn := self._credentials.arn) is None or fresh:
+            arn = str((await self.call("sts", "GetCallerIdentity"))["Arn"])
+            self._credentials.arn, self._credentials.account_id = arn, arn.split(":")[4]
+        return arn
 
     async def account_id(self) -> str:
         return (await self.identity()).split(":")[4]
@@ -46,12 +108,9 @@ class Caller:
     async def call(self, service: str, operation: str, /, **params: Any) -> dict[str, Any]:
         """One attempt. Parameters that are None are left out. Failures are AwsError."""
         budget = self._budget(service)
+        keys = await self._keys(iam_action(service, operation))
         try:
-            keys = await self._keys()
-        except (*_SDK_ERRORS, OSError, RuntimeError) as error:
-            raise self._credentials_error(error, iam_action(service, operation)) from error
-        try:
-            client = await self._sdk.client(self._holder, service, self.region, keys)
+            client = await self._sdk.client(self._credentials.holder, service, self.region, keys)
             await budget.spend()
             if is_write(operation):
                 ensure_leader()
@@ -88,18 +147,24 @@ class Caller:
                 return
             params[token] = page[token]
 
-    async def _keys(self) -> Keys:
-        if (keys := await self._sdk.own_keys()) is None:
-            raise exceptions.NoCredentialsError
-        return keys
+    async def _keys(self, action: str) -> Keys:
+        try:
+            return await self._credentials.keys()
+        except AwsError as error:
+            if error.error_class is ErrorClass.CREDENTIALS:
+                self._alarm()
+            raise
+        except (*_SDK_ERRORS, OSError, RuntimeError) as error:
+            raise self._credentials_error(error, action) from error
 
     def _forget_keys(self) -> None:
-        self._sdk.forget_own_keys()
+        self._credentials.forget()
+        self._alarm()
 
     def _budget(self, service: str) -> Budget:
-        if service not in self._budgets:
-            self._budgets[service] = Budget(self._settings.aws_calls_per_second)
-        return self._budgets[service]
+        if (slot := (self._credentials.account_id, service)) not in self._budgets:
+            self._budgets[slot] = Budget(self._settings.aws_calls_per_second)
+        return self._budgets[slot]
 
     def _credentials_error(self, error: Exception, action: str) -> AwsError:
         """Getting keys can itself be a call to AWS, whose outage is no fault of the credentials."""
@@ -116,7 +181,6 @@ class Caller:
             self._budget(service).throttled()
         elif error_class is ErrorClass.CREDENTIALS:
             self._forget_keys()
-            self._identity = None
         elif error_class is ErrorClass.DENIED:
             try:
                 identity = await self.identity() if operation != "GetCallerIdentity" else "the operator"

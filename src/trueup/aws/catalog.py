@@ -4,7 +4,9 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import Any
 
-from trueup.aws.caller import Caller
+from trueup.aws.accounts import Account
+from trueup.aws.accounts_callers import Callers
+from trueup.aws.accounts_lookup import ACCOUNT_WATCH
 from trueup.aws.checks import access_check
 from trueup.aws.eks.access_entry import AccessEntries
 from trueup.aws.kinds import AwsKind
@@ -18,18 +20,21 @@ KINDS: tuple[type[AwsKind[Any, Any]], ...] = (AccessEntries,)
 
 
 @contextlib.asynccontextmanager
-async def _own_caller(setup: Setup) -> AsyncIterator[Caller]:
+async def _callers(setup: Setup) -> AsyncIterator[Callers]:
     settings = setup.use(AwsSettings)
     async with Sdk(settings.aws_timeout) as sdk:
-        yield Caller(sdk, settings)
+        yield Callers(sdk, settings)
 
 
 def build_operator(*settings: object) -> Operator:
     operator = Operator("trueup")
     operator.configure(AwsSettings)
-    operator.provide(Caller, _own_caller)
+    operator.provide(Callers, _callers)
+    operator.install(Account)
+    by_account = any(isinstance(given, AwsSettings) and given.accounts for given in settings)
+    watches = [ACCOUNT_WATCH] if by_account else []
     for kind in KINDS:
-        manage(operator, kind, checks=[access_check(kind)])
+        manage(operator, kind, watches=watches, checks=[access_check(kind)])
     return operator
 
 

@@ -4,6 +4,10 @@ import abc
 from collections.abc import AsyncIterator, Mapping
 from typing import Annotated, Any, ClassVar
 
+from msgspec import field
+
+from trueup.aws.accounts_callers import Callers
+from trueup.aws.accounts_lookup import account_for
 from trueup.aws.caller import Caller
 from trueup.aws.settings import AwsSettings
 from trueup.kube.objects import R
@@ -15,6 +19,7 @@ from trueup.managed.ownership import TAG_PREFIX, user_tags
 from trueup.managed.plans import S
 from trueup.managed.status import ManagedStatus
 from trueup.runtime.context import Context
+from trueup.runtime.outcomes import PermanentError
 
 _ACK = "services.k8s.aws/"
 GROUP, VERSION = "aws.trueup.dev", "v1alpha1"
@@ -42,6 +47,16 @@ def visible_tags(tags: Mapping[str, str]) -> dict[str, str]:
 
 class AwsStatus(ManagedStatus):
     arn: Annotated[str | None, "The resource's ARN."] = None
+    account_id: Annotated[str | None, "The AWS account. It is fixed from the first write."] = field(
+        default=None, name="accountID"
+    )
+    region: Annotated[str | None, "The region that is called. It is fixed from the first write."] = None
+
+    @property
+    def is_pinned(self) -> bool:
+        """Whether anything was owned, or may have been written, in that account and region."""
+        written = self.history is not None and bool(self.history.fields or self.history.quiet_until)
+        return self.account_id is not None and (self.ownership is not None or written)
 
 
 class AwsKind(ManagedKind[R, S]):
@@ -84,5 +99,36 @@ class AwsKind(ManagedKind[R, S]):
     async def disown(self) -> None:
         """For `trueup unadopt`: removes the ownership tags from the observed resource."""
 
+    @classmethod
+    def location(cls, obj: R) -> str | None:
+        status = _status(obj)
+        return f"{status.account_id}/{status.region}" if status.account_id else None
+
     async def connect(self, ctx: Context) -> None:
-        self.aws = ctx.use(Caller)
+        callers = ctx.use(Callers)
+        account = await account_for(ctx, self.obj.metadata.namespace, self.obj.api.kind)
+        if account is not None:
+            self.adoption_allowed = account.spec.allow_adoption
+            if all(scope.name != account.metadata.name for scope in ctx.health.children("account")):
+                ctx.recheck()  # It has just come into use.
+        aws = callers.own if account is None else callers.of(account.spec)
+        await self.attach(aws.with_alarm(ctx.recheck))
+
+    async def attach(self, aws: Caller) -> None:
+        """Uses `aws`, in the account and region of the object's first write. That write saves them."""
+        status, account_id = _status(self.obj), await aws.account_id()
+        if status.is_pinned:
+            if account_id != status.account_id:
+                raise PermanentError(
+                    f"its resource is in the AWS account {status.account_id}, but the credentials for this "
+                    f"namespace are now for {account_id}, so nothing is read or written. Restore them, or "
+                    f"let go of the resource: set {DELETION_POLICY}: retain and delete the object",
+                    reason="AccountChanged",
+                )
+            aws = aws.in_region(status.region)
+        self.aws, status.account_id, status.region = aws, account_id, aws.region
+
+
+def _status(obj: Any) -> AwsStatus:
+    status: AwsStatus = obj.status
+    return status
