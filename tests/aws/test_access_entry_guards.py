@@ -35,17 +35,35 @@ async def test_only_trusted_namespaces_reach_eks(cluster, aws):
     assert written(aws) == ["CreateAccessEntry"]
 
 
-@pytest.mark.parametrize("tags", [{"team": "a"}, {"trueup.dev/owner": "test", "trueup.dev/object": "a/b"}])
-async def test_a_foreign_entry_is_never_written_or_deleted(cluster, aws, tags):
+@pytest.mark.parametrize(
+    ("tags", "reason"),
+    [
+        ({"team": "a"}, "NotOwned"),
+        ({"trueup.dev/owner": "test", "trueup.dev/object": "a/b"}, "TransferNeeded"),
+    ],
+)
+async def test_a_foreign_entry_is_never_written_or_deleted(cluster, aws, tags, reason):
     aws.read_lag = 0
     await sdk_call("eks", "CreateAccessEntry", **ENTRY, username="theirs", tags=tags)
     async with aws_operator(cluster, "accessentry", resync=0.05):
         await declare(cluster, username="ours")
-        await cluster.reason(AccessEntry, "entry", "NotOwned")
+        await cluster.reason(AccessEntry, "entry", reason)
         await further_passes(aws, READ, 3)
         await cluster.delete(AccessEntry, "entry")
         await cluster.gone(AccessEntry, "entry")
     assert written(aws) == []
+
+
+async def test_the_last_cluster_admin_entry_is_held(cluster, aws):
+    admin = "arn:aws:eks::aws:cluster-access-policy/AmazonEKSClusterAdminPolicy"
+    policies = [{"policyARN": admin, "accessScope": {"type": "cluster"}}]
+    async with aws_operator(cluster, "accessentry"):
+        await declare_ready(cluster, accessPolicies=policies)
+        await cluster.delete(AccessEntry, "entry")
+        assert "cluster admin on demo" in await cluster.reason(AccessEntry, "entry", "MassDeletion")
+        await cluster.annotate(AccessEntry, "entry", {"trueup.dev/deletion-policy": "retain"})
+        await cluster.gone(AccessEntry, "entry")
+    assert "DeleteAccessEntry" not in written(aws)
 
 
 async def test_an_object_restored_with_a_new_uid_owns_its_entry(cluster, aws):

@@ -64,6 +64,13 @@ def _stalled(overview: Overview) -> Iterator[Line]:
         yield 2, obj.message, ""
 
 
+def _stranded(overview: Overview) -> Iterator[Line]:
+    for obj in overview.stranded:
+        yield 1, f"{obj.kind} {Key(obj.namespace, obj.name)} is being deleted, but {obj.cause}", "yellow"
+        yield 2, "To release the object and keep its resource:", ""
+        yield 2, obj.command, _COMMAND
+
+
 def _gaps(overview: Overview) -> Iterator[Line]:
     grouped: dict[tuple[str, str], list[str]] = {}
     for gap in overview.gaps:
@@ -76,6 +83,7 @@ _SECTIONS: dict[str, Callable[[Overview], Iterator[Line]]] = {
     "Installs": _installs,
     "Waiting for approval": _holds,
     "Stalled": _stalled,
+    "Stranded": _stranded,
     "Could not read": _gaps,
 }
 
@@ -107,7 +115,7 @@ def _print(overview: Overview) -> None:
 @operator_namespace_option
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", help="Default: text.")
 def status(namespace: str | None, output: str, **flags: Any) -> None:
-    """Show each install's health, the Holds that wait, and stalled objects.
+    """Show each install's health, the Holds that wait, and stalled or stranded objects.
 
     It exits with 0 if all is healthy, 1 if something needs attention or could not be read, and 3 if there
     is no fresh report or the cluster cannot be reached.

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, Literal
 
 import msgspec
@@ -22,7 +22,6 @@ from trueup.managed.settings import ManagedSettings
 from trueup.managed.status import FINALIZER
 from trueup.runtime.context import ControllerContext
 from trueup.runtime.definitions import Right
-from trueup.runtime.environment import Setup
 from trueup.runtime.identity import install_name
 from trueup.runtime.outcomes import PermanentError
 from trueup.runtime.watches import OPERATOR_NAMESPACE
@@ -199,8 +198,3 @@ async def _sync_hold(desk: HoldDesk, ledger: Ledger, candidates: list[Candidate]
         return None
     summary = f"{len(held)} deletion(s) wait, because {ledger.cause}. Approving deletes; rejecting retains"
     return await desk.ask("MassDeletion", summary, [c.line for c in held], [c.about for c in held])
-
-
-@contextlib.asynccontextmanager
-async def provide_brake(setup: Setup) -> AsyncIterator[Brake]:
-    yield Brake(setup.use(ManagedSettings))

@@ -12,7 +12,7 @@ from trueup.managed.brake import Brake
 from trueup.managed.brake_rules import Candidate
 from trueup.managed.directives import DELETION_POLICY, DELETION_PROTECTION
 from trueup.managed.holds import Hold, how_to_decide
-from trueup.managed.kinds import Observation
+from trueup.managed.kinds import Objection, Observation
 from trueup.managed.plans import Change, S
 from trueup.managed.rivals import live_rival, namesakes
 from trueup.managed.subject import Subject
@@ -63,6 +63,21 @@ async def finalize(subject: Subject[S]) -> Requeue | None:
         )
         return wait
     return await _pass_brake_and_delete(subject, observed, counted=candidate is not None)
+
+
+async def objections_to_replacing(subject: Subject[S]) -> list[Objection]:
+    """A replacement deletes too, so it needs a fresh Namespace, which may say that all is paused."""
+    directives = await subject.read_directives(fresh=True)
+    if subject.namespace is None:
+        reason = "NamespaceUnreadable"
+        cause = "the namespace's annotations cannot be read and may pause it. Grant the operator get on it"
+    elif directives.paused_by:
+        reason, cause = "Paused", f"it is paused by {directives.paused_by}"
+    elif directives.problem:
+        reason, cause = "InvalidAnnotation", directives.problem
+    else:
+        return []
+    return [Objection(reason, f"replacing {subject.name} waits: {cause}", approvable=False)]
 
 
 async def _cause_to_retain(subject: Subject[S]) -> str | None:
@@ -148,6 +163,7 @@ async def _pass_brake_and_delete(
     # Reading the external system and the ledger took time, so the last word is read again.
     cause = "its deletion was rejected" if answer == "rejected" else await _cause_to_retain(subject)
     if _is_blocked(subject, retaining=cause is not None):
+        ctx.use(Brake).nominate(subject.obj.metadata.uid, None)
         return Requeue(ctx.settings.resync)
     if cause is not None:
         await _retain(subject, cause)

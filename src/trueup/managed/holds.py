@@ -152,7 +152,8 @@ class HoldDesk:
 def how_to_decide(hold: Hold) -> str:
     if hold.decision == "rejected":
         return f"The Hold {hold.metadata.name} was rejected; change the spec"
-    return f"To go ahead: trueup approve {hold.metadata.name} -n {hold.metadata.namespace}"
+    which = f"{hold.metadata.name} -n {hold.metadata.namespace}"
+    return f"To go ahead: trueup approve {which}. To refuse: trueup reject {which}"
 
 
 async def decide(client: Client, name: str, namespace: str | None, home: str, *, approve: bool) -> Hold:

@@ -11,6 +11,7 @@ from trueup.kube.builtin import ConfigMap
 from trueup.kube.client import Client
 from trueup.kube.objects import Api, Model, Resource, Status, epoch_seconds
 from trueup.managed.holds import Hold
+from trueup.managed.status import FINALIZER
 from trueup.managed.survey import Gap, Survey
 from trueup.runtime.health import HealthReport, State
 from trueup.runtime.reports import REPORT_LABEL, PublishedReport, read_report
@@ -55,11 +56,22 @@ class StalledObject(Model):
     since: str | None
 
 
+class StrandedObject(Model):
+    """Deleted, but kept by a finalizer that no operator is in a position to remove."""
+
+    kind: str
+    namespace: str
+    name: str
+    cause: str
+    command: str
+
+
 class Overview(Model):
     verdict: Verdict
     installs: list[Install]
     holds: list[WaitingHold]
     stalled: list[StalledObject]
+    stranded: list[StrandedObject]
     gaps: list[Gap]
 
 
@@ -72,10 +84,13 @@ async def gather_overview(client: Client, namespace: str | None, home: str) -> O
     survey = Survey(client)
     installs = await _installs(survey, namespace, home)
     holds = await _holds(survey, namespace, home, installs)
-    stalled = await _stalled(survey, namespace, home, installs)
+    objects = await _objects(survey, namespace, home, installs)
+    stalled, stranded = _stalled(objects), _stranded(objects, installs)
     gaps = sorted(survey.gaps, key=lambda gap: (gap.where, gap.what))
-    verdict = _verdict(installs, holds, stalled, gaps)
-    return Overview(verdict=verdict, installs=installs, holds=holds, stalled=stalled, gaps=gaps)
+    verdict = _verdict(installs, holds, stalled, stranded, gaps)
+    return Overview(
+        verdict=verdict, installs=installs, holds=holds, stalled=stalled, stranded=stranded, gaps=gaps
+    )
 
 
 def _verdict(installs: Sequence[Install], *findings: Sequence[object]) -> Verdict:
@@ -143,32 +158,67 @@ async def _holds(
     ]
 
 
-async def _stalled(
+async def _objects(
     survey: Survey, namespace: str | None, home: str, installs: Sequence[Install]
-) -> list[StalledObject]:
+) -> list[tuple[Api, _AnyKind]]:
     confined = bool(installs) and all(install.report.namespaces is not None for install in installs)
     watched = {name for install in installs for name in install.report.namespaces or ()}
     places = sorted(watched if confined else {*watched, namespace or home})
 
-    async def of_kind(api: Api) -> list[StalledObject]:
+    async def of_kind(api: Api) -> list[tuple[Api, _AnyKind]]:
         if api.namespaced:
             objects = await survey.everywhere(_AnyKind, places, enough=confined, api=api)
         else:
             objects = await survey.within(_AnyKind, [None], api=api)
         if namespace and confined:
             objects = [obj for obj in objects if not api.namespaced or obj.metadata.namespace in watched]
-        return [
-            StalledObject(
-                kind=api.kind,
-                namespace=obj.metadata.namespace,
-                name=obj.metadata.name,
-                reason=stalled.reason,
-                message=stalled.message,
-                since=stalled.last_transition_time,
-            )
-            for obj in objects
-            if (stalled := obj.status.condition("Stalled")) and stalled.status == "True"
-        ]
+        return [(api, obj) for obj in objects]
 
     kinds = [api for api in await survey.kinds_in("trueup") if api.qualified != Hold.api.qualified]
-    return [stalled for found in await asyncio.gather(*map(of_kind, kinds)) for stalled in found]
+    return [one for found in await asyncio.gather(*map(of_kind, kinds)) for one in found]
+
+
+def _stalled(objects: Sequence[tuple[Api, _AnyKind]]) -> list[StalledObject]:
+    return [
+        StalledObject(
+            kind=api.kind,
+            namespace=obj.metadata.namespace,
+            name=obj.metadata.name,
+            reason=stalled.reason,
+            message=stalled.message,
+            since=stalled.last_transition_time,
+        )
+        for api, obj in objects
+        if (stalled := obj.status.condition("Stalled")) and stalled.status == "True"
+    ]
+
+
+def _stranded(objects: Sequence[tuple[Api, _AnyKind]], installs: Sequence[Install]) -> list[StrandedObject]:
+    found = []
+    for api, obj in objects:
+        name, namespace = obj.metadata.name, obj.metadata.namespace
+        waits = obj.metadata.deletion_timestamp and FINALIZER in obj.metadata.finalizers
+        if waits and (cause := _why_unattended(api, namespace, installs)):
+            command = f"trueup unadopt {api.kind}/{name}" + (f" -n {namespace}" if namespace else "")
+            found.append(
+                StrandedObject(kind=api.kind, namespace=namespace, name=name, cause=cause, command=command)
+            )
+    return found
+
+
+def _why_unattended(api: Api, namespace: str, installs: Sequence[Install]) -> str | None:
+    covering = [
+        install
+        for install in installs
+        if not install.stale
+        and (not namespace or install.report.namespaces is None or namespace in install.report.namespaces)
+    ]
+    if not covering:
+        return "no operator with a fresh report watches it"
+    where = [f"controller {api.kind.lower()}", f"namespace {namespace}"]
+    if all(
+        any(scope.path[-2:] == where and scope.state is State.SUSPENDED for scope in install.unhealthy)
+        for install in covering
+    ):
+        return "its namespace is suspended"
+    return None

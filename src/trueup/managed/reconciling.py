@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from trueup.managed import convergence
 from trueup.managed.adoption import note_owned, require_right_to_adopt, settle_ownership
+from trueup.managed.deleting import objections_to_replacing
 from trueup.managed.directives import DELETION_PROTECTION
 from trueup.managed.kinds import Objection, Observation
 from trueup.managed.plans import Change, Plan, S
@@ -113,6 +114,8 @@ async def _guard_and_apply(
     objections += subject.kind.objections(plan)
     passing = await subject.kind.check(plan, subject.ctx)
     objections += passing
+    if plan.action == "replace":
+        objections += await objections_to_replacing(subject)
     if objections and all(objection.fields for objection in objections) and plan.action == "update":
         free = subject.plan(observed, [name for objection in objections for name in objection.fields])
         if free.changes:

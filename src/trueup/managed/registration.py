@@ -2,14 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from trueup.errors import InputError
 from trueup.kube.errors import KubeError
-from trueup.kube.objects import Resource
+from trueup.kube.objects import Api, Resource
 from trueup.kube.schema import fields_of
-from trueup.managed.brake import LEDGER_RIGHTS, TERMINATING_INDEX, Brake, provide_brake
+from trueup.managed.brake import LEDGER_RIGHTS, TERMINATING_INDEX, Brake
 from trueup.managed.deleting import FirstSeen, finalize
 from trueup.managed.fields import Identifies
 from trueup.managed.holds import HOLD_RIGHTS, hold_watch
@@ -23,9 +24,12 @@ from trueup.managed.status import FINALIZER, ManagedStatus
 from trueup.managed.subject import Subject
 from trueup.runtime.context import Context, ControllerContext
 from trueup.runtime.definitions import Job, Right
+from trueup.runtime.environment import Setup
 from trueup.runtime.operator import Operator
 from trueup.runtime.outcomes import Requeue
 from trueup.runtime.watches import Watch
+
+_MANAGED: WeakKeyDictionary[Operator, list[Api]] = WeakKeyDictionary()
 
 
 def manage(
@@ -38,6 +42,13 @@ def manage(
 ) -> None:
     """Keeps the external resources of `kind` true to their objects."""
     _require_shape(kind.resource)
+    managed = _MANAGED.setdefault(operator, [])
+    managed.append(kind.resource.api)
+
+    @contextlib.asynccontextmanager
+    async def provide_brake(setup: Setup) -> AsyncIterator[Brake]:
+        _require_known_kinds(setup.use(ManagedSettings), managed)
+        yield Brake(setup.use(ManagedSettings))
 
     async def on_change(obj: Resource, ctx: Context) -> Requeue | None:
         return await reconcile(Subject(kind(obj), ctx))
@@ -73,6 +84,14 @@ def manage(
         checks=checks,
         rights=[HOLD_RIGHTS, LEDGER_RIGHTS, NAMESPACE_RIGHTS, *rights],
     )(on_change)
+
+
+def _require_known_kinds(settings: ManagedSettings, managed: Sequence[Api]) -> None:
+    """A misspelt `Kind=retain` would otherwise leave that kind to be deleted."""
+    for name, _ in settings.resource_deletion_policies:
+        if not any(name.lower() in (api.kind.lower(), api.plural) for api in managed):
+            kinds = ", ".join(api.kind for api in managed)
+            raise InputError(f"--resource-deletion-policy: there is no kind {name!r}; choose from {kinds}")
 
 
 def _require_shape(resource: type[Resource]) -> None:
