@@ -4,7 +4,7 @@ import contextlib
 import json
 
 import pytest
-from support.access_entries import ENTRY, READ, declare, declare_ready
+from support.access_entries import READ, declare, declare_ready
 from support.aws_operator import aws_operator, count_calls, install_crds, operator_writes, sdk_call, written
 from support.cluster import eventually
 from support.incidents import incident
@@ -12,7 +12,8 @@ from support.processes import operator_process
 from support.rbac import ServiceAccount
 
 from trueup.aws.accounts import Account
-from trueup.aws.eks.access_entry import AccessEntries, AccessEntry
+from trueup.aws.eks.access_entry import AccessEntry
+from trueup.aws.s3.spec import Bucket
 from trueup.kube.builtin import ConfigMap, Event, Namespace
 from trueup.kube.errors import Invalid
 from trueup.managed.holds import Hold
@@ -78,41 +79,38 @@ async def test_only_one_matching_account_that_allows_the_kind_leads_to_aws(clust
 
 
 async def test_account_mapping_not_loaded(control_plane, cluster, aws, add_account):
-    account_id = incident("account-mapping-not-loaded")["given"]["namespace_account"]
-    await add_account(roleARN=role(account_id))
+    given = incident("account-mapping-not-loaded")["given"]
+    await add_account(roleARN=role(given["namespace_account"]))
     operator = await ServiceAccount.create(control_plane, cluster)
-    await operator.grant(cluster.namespace, AccessEntry, Hold, Event, ConfigMap, Namespace)
-    async with aws_operator(cluster, "accessentry", kubeconfig=operator.kubeconfig, **QUICK_ROLES):
-        await declare(cluster)
-        assert "until the Accounts have loaded" in await cluster.reason(
-            AccessEntry, "entry", "AccountsNotLoaded"
-        )
+    await operator.grant(cluster.namespace, Bucket, Hold, Event, ConfigMap, Namespace)
+    async with aws_operator(cluster, "bucket", kubeconfig=operator.kubeconfig, **QUICK_ROLES):
+        await cluster.create(Bucket, "assets", {"name": given["Bucket"]})
+        assert "until the Accounts have loaded" in await cluster.reason(Bucket, "assets", "AccountsNotLoaded")
         await cluster.patch(
-            AccessEntry, "entry", {"metadata": {"finalizers": [FINALIZER], "annotations": RETAIN}}
+            Bucket, "assets", {"metadata": {"finalizers": [FINALIZER], "annotations": RETAIN}}
         )
-        await cluster.delete(AccessEntry, "entry")
-        await cluster.gone(AccessEntry, "entry")
-        await declare(cluster)
-        await cluster.reason(AccessEntry, "entry", "AccountsNotLoaded")
+        await cluster.delete(Bucket, "assets")
+        await cluster.gone(Bucket, "assets")
+        await cluster.create(Bucket, "assets", {"name": given["Bucket"]})
+        await cluster.reason(Bucket, "assets", "AccountsNotLoaded")
         assert {call.operation for call in aws.calls} == {"GetCallerIdentity"}
         await operator.grant(None, Account, verbs=("list", "watch"))
-        await cluster.ready(AccessEntry, "entry")
+        await cluster.ready(Bucket, "assets")
 
 
-async def test_a_tenant_adopts_only_if_its_account_allows_it(cluster, aws, add_account, monkeypatch):
-    monkeypatch.setattr(AccessEntries, "privileged", False)  # A trusted namespace could adopt anyway.
+async def test_a_tenant_adopts_only_if_its_account_allows_it(cluster, aws, add_account):
     tenant = await cluster.new_namespace("tenant")
     name = await add_account(namespaces=[tenant])
     aws.read_lag = 0
-    await sdk_call("eks", "CreateAccessEntry", **ENTRY)
-    await declare(cluster, tenant)
-    await cluster.annotate(AccessEntry, "entry", {"trueup.dev/adoption-policy": "adopt"}, tenant)
-    async with aws_operator(cluster, "accessentry", namespaces=(tenant,), **QUICK_ROLES):
-        await cluster.reason(AccessEntry, "entry", "AdoptionNotAllowed", tenant)
+    await sdk_call("s3", "CreateBucket", Bucket="assets")
+    await cluster.create(Bucket, "assets", {"name": "assets"}, namespace=tenant)
+    await cluster.annotate(Bucket, "assets", {"trueup.dev/adoption-policy": "adopt"}, tenant)
+    async with aws_operator(cluster, "bucket", namespaces=(tenant,), **QUICK_ROLES):
+        await cluster.reason(Bucket, "assets", "AdoptionNotAllowed", tenant)
         assert written(aws) == []
         await cluster.patch(Account, name, {"spec": {"allowAdoption": True}})
-        await cluster.ready(AccessEntry, "entry", tenant)
-    assert written(aws) == ["TagResource"]
+        await cluster.ready(Bucket, "assets", tenant)
+    assert written(aws) == ["PutBucketTagging"]
 
 
 @pytest.mark.parametrize(
