@@ -153,7 +153,7 @@ def how_to_decide(hold: Hold) -> str:
     if hold.decision == "rejected":
         return f"The Hold {hold.metadata.name} was rejected; change the spec"
     which = f"{hold.metadata.name} -n {hold.metadata.namespace}"
-    return f"To go ahead: trueup approve {which}. To refuse: trueup reject {which}"
+    return f"To refuse: trueup reject {which}. To go ahead: trueup approve {which}"
 
 
 async def decide(client: Client, name: str, namespace: str | None, home: str, *, approve: bool) -> Hold:
