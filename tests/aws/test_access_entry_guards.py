@@ -89,7 +89,7 @@ async def test_a_type_change_is_held_and_an_approval_replaces_once(cluster, aws)
         assert written(aws) == ["CreateAccessEntry"]
         (hold,) = await cluster.list(Hold)
         assert hold["spec"]["plan"] == ['type: "STANDARD" -> "ec2_linux" (forces replacement)']
-        finished = await trueup(*message.partition("trueup ")[2].split(), kubeconfig=cluster.kubeconfig)
+        finished = await trueup(*message.rpartition("trueup ")[2].split(), kubeconfig=cluster.kubeconfig)
         assert finished.status == 0, finished.stderr
         assert (await cluster.ready(AccessEntry, "entry"))["status"]["type"] == "EC2_LINUX"
         await cluster.gone(Hold, hold["metadata"]["name"])
