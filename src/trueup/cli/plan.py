@@ -1,0 +1,83 @@
+"""`trueup plan`."""
+
+import asyncio
+import sys
+from typing import Any
+
+import click
+from rich.console import Console
+
+from trueup.aws.outside import outside
+from trueup.aws.preview import aws_entries, read_input
+from trueup.aws.settings import AwsSettings
+from trueup.cli.adopt import aws_flags, namespace_option
+from trueup.cli.flags import settings_from, with_flags
+from trueup.cli.plan_formats import as_json, as_markdown, as_text
+from trueup.cli.printable import printable
+from trueup.errors import InputError, TrueupError
+from trueup.managed.preview import Preview
+from trueup.runtime.settings import Settings
+
+_DETAILED = "--detailed-exitcode"
+
+
+class _PlanCommand(click.Command):
+    """With --detailed-exitcode, 2 means changes, so bad usage must exit with 1."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        detailed = _DETAILED in args
+        try:
+            return super().parse_args(ctx, args)
+        except click.UsageError as error:
+            if not detailed:
+                raise
+            raise click.ClickException(error.format_message()) from error
+
+
+async def _preview(paths: tuple[str, ...], namespace: str | None, flags: dict[str, Any]) -> Preview:
+    manifests, settings = read_input(paths), settings_from(Settings, flags)
+    async with outside(settings, settings_from(AwsSettings, flags)) as (lookup, connector, home):
+        await lookup.start()
+        entries = await aws_entries(manifests.found, lookup, connector, namespace or home, settings.owner_id)
+    skipped = len(manifests.unrelated) + len(manifests.found) - len(entries)
+    return Preview(entries, list(lookup.unknowns), skipped)
+
+
+@aws_flags
+@with_flags(Settings, "owner_id")
+@click.command(cls=_PlanCommand)
+@click.option(
+    "-f",
+    "--filename",
+    "paths",
+    metavar="FILE|DIR|-",
+    multiple=True,
+    required=True,
+    help="Manifests, as YAML or JSON. A directory is read with its subdirectories. Repeatable.",
+)
+@namespace_option("For manifests that name none. Default: the context's.")
+@click.option(
+    "-o", "--output", type=click.Choice(["text", "json", "markdown"]), default="text", help="Format."
+)
+@click.option(
+    _DETAILED, "detailed", is_flag=True, help="Exit with 0 for no changes, 1 for an error, 2 for changes."
+)
+def plan(paths: tuple[str, ...], namespace: str | None, output: str, detailed: bool, **flags: Any) -> None:
+    """Show what applying manifests would do to AWS. It writes nothing.
+
+    It exits with 1 for a conflict, 2 for a mistake in the input, and 3 if a resource could not be read.
+    """
+    try:
+        preview = asyncio.run(_preview(paths, namespace, flags))
+    except TrueupError as error:
+        message = "\n".join(map(printable, str(error).split("\n")))
+        if detailed or isinstance(error, InputError):
+            raise (TrueupError if detailed else InputError)(message) from error
+        raise
+    if output == "text":
+        console = Console(highlight=False, soft_wrap=True)
+        for line in as_text(preview):
+            console.print(line)
+    else:
+        click.echo((as_json if output == "json" else as_markdown)(preview))
+    sys.exit(preview.exit_status(detailed=detailed))
