@@ -45,7 +45,7 @@ async def pass_times(reconcile, seconds, objects=1):
         supervisor=Supervisor(settings, root),
         reassess=lambda: None,
     )
-    reconciler = Reconciler(operator.definitions[0], env, root)
+    reconciler = Reconciler(operator._definitions[0], env, root)
     reconciler.start()
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(reconciler.lead(asyncio.Event()), seconds)
