@@ -28,7 +28,7 @@ _LOOKS = {
 def _verdict(entry: Entry) -> str:
     if entry.outcome not in ("proceeds", "needs-approval"):
         return entry.outcome
-    action = "no changes" if entry.action == "none" else entry.action
+    action: str = "no changes" if entry.action == "none" else entry.action
     action = f"adopt and {action}" if entry.adopts and entry.action != "adopt" else action
     return action + (", needs approval" if entry.outcome == "needs-approval" else "")
 

@@ -22,8 +22,8 @@ _CHECKED_METADATA = {
     "labels": _TEXT_MAP,
     "annotations": _TEXT_MAP,
 }
-_IGNORED_METADATA = """generateName uid resourceVersion generation creationTimestamp deletionTimestamp selfLink
-    deletionGracePeriodSeconds finalizers ownerReferences managedFields"""
+_IGNORED_METADATA = """generateName uid resourceVersion generation creationTimestamp deletionTimestamp
+    selfLink deletionGracePeriodSeconds finalizers ownerReferences managedFields"""
 _METADATA = {
     "type": "object",
     "properties": _CHECKED_METADATA | {name: {} for name in _IGNORED_METADATA.split()},
