@@ -133,3 +133,20 @@ async def test_with_accounts_only_the_namespaces_role_is_used(plan, cluster, aws
     assert rest
     assert all(call.access_key != assume.access_key for call in rest)
     assert not operator_writes(aws)
+
+
+async def test_a_new_bucket_and_database(plan):
+    database = {
+        "dbInstanceIdentifier": "orders",
+        "dbInstanceClass": "db.t3.micro",
+        "engine": "postgres",
+        "allocatedStorage": 20,
+        "masterUsername": "app",
+        "masterUserPassword": {"name": "orders", "key": "password"},
+    }
+    bucket = {"name": "my-assets", "versioning": {"status": "Enabled"}}
+    shown = await plan(
+        [manifest() | {"kind": k, "spec": s} for k, s in [("Bucket", bucket), ("DBInstance", database)]]
+    )
+    assert (shown.status, shown.stdout.splitlines()[-1:]) == (0, ["Plan: 2 to create."]), shown
+    assert "+ storageEncrypted: true" in shown.stdout

@@ -79,13 +79,10 @@ async def _fill(
     else:
         await connector.connect(kind)
         observed = await connector.retrying(kind.observe)
-        judge(
-            entry,
-            kind,
-            observed,
-            directives,
-            owner_id or obj.status.owner_id or lookup.owner_id(meta.namespace),
-        )
+        owner_id = owner_id or obj.status.owner_id
+        if owner_id is None and observed is not None and observed.owner is not None:
+            owner_id = lookup.owner_id(meta.namespace)
+        judge(entry, kind, observed, directives, owner_id)
         if (entry.adopts or kind.privileged) and obj.status.ownership is None:
             lookup.unknowns[_TRUST_UNKNOWN] = None
 
