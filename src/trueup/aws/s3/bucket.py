@@ -1,6 +1,6 @@
 """`Bucket`: reads and writes an S3 bucket. It never touches the objects in it."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from msgspec.structs import replace
@@ -14,7 +14,7 @@ from trueup.aws.s3.spec import DEFAULT_REGION, Bucket, BucketSpec, region_of
 from trueup.aws.s3.translation import READS, observed_spec, tag_set, tags_in, to_s3
 from trueup.aws.settings import AwsSettings
 from trueup.managed.directives import DELETION_POLICY
-from trueup.managed.kinds import Objection, Observation
+from trueup.managed.kinds import Observation
 from trueup.managed.ownership import OWNER_TAGS, Owner
 from trueup.managed.plans import Plan
 from trueup.managed.settings import ManagedSettings
@@ -98,28 +98,13 @@ class Buckets(AwsKind[Bucket, BucketSpec]):
         self.obj.status.arn = self._arn
         self.obj.status.bucket_region = _region(observed.state) if observed else None
 
-    def objections(self, plan: Plan[BucketSpec]) -> Sequence[Objection]:
-        """Only us-east-1 creates buckets for other regions. Saying so early saves the bucket to be replaced."""
-        wanted = _region(plan.target)
-        if (
-            plan.action in ("create", "replace")
-            and wanted
-            and self.aws.region not in (wanted, DEFAULT_REGION)
-        ):
-            message = (
-                f"a bucket in {wanted} cannot be created from {self.aws.region}. Correct "
-                f"createBucketConfiguration.locationConstraint, or use an Account whose region is {wanted}"
-            )
-            return [Objection("Invalid", message, approvable=False)]
-        return ()
-
     async def create(self, plan: Plan[BucketSpec], owner: Owner, ctx: Context) -> None:
-        """In us-east-1 this also succeeds on a bucket that exists, so settings wait for the owner to be read."""
+        """In us-east-1 this also succeeds on a bucket that exists, so settings wait for the next read."""
         tags = tags_in(to_s3(plan.target.tagging) or {}) | owner.tags
         configuration: dict[str, Any] = {"Tags": tag_set(tags)}
         if (region := _region(plan.target) or self.aws.region) != DEFAULT_REGION:
             configuration["LocationConstraint"] = region
-        await self.aws.call(
+        await self.aws.in_region(region).call(
             "s3", "CreateBucket", Bucket=self.spec.name, CreateBucketConfiguration=configuration
         )
 

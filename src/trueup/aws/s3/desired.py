@@ -53,7 +53,7 @@ def _check(spec: BucketSpec) -> None:
         # Guessing "all objects" would let a lost line expire the whole bucket.
         if (rule.filter is None) == (rule.prefix is None):
             raise _invalid(
-                f"lifecycle.rules[{index}] needs either filter or prefix. To cover all objects, write filter: {{}}"
+                f"lifecycle.rules[{index}] needs either filter or prefix. For all objects, write filter: {{}}"
             )
     if spec.policy:
         try:

@@ -25,7 +25,10 @@ def region_of(location: str | None) -> str:
 class CreateBucketConfiguration(Model):
     location_constraint: Annotated[
         str | None,
-        "The region. Default: the operator's, or the Account's. A change replaces the bucket.",
+        Schema(
+            "The region. Default: the operator's, or the Account's. A change replaces the bucket.",
+            pattern=r"^(EU|[a-z]+(-[a-z]+)+-\d+)?$",
+        ),
         Compare(lambda wanted, observed: region_of(wanted) == region_of(observed)),
         Fixed(),
     ] = None
