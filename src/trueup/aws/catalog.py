@@ -10,14 +10,19 @@ from trueup.aws.accounts_lookup import ACCOUNT_WATCH
 from trueup.aws.checks import access_check
 from trueup.aws.eks.access_entry import AccessEntries
 from trueup.aws.kinds import AwsKind
-from trueup.aws.sdk import Sdk
+from trueup.aws.rds.db_instance import DBInstances
 from trueup.aws.s3.bucket import Buckets
+from trueup.aws.sdk import Sdk
 from trueup.aws.settings import AwsSettings
 from trueup.managed.registration import manage
 from trueup.runtime.environment import Setup
 from trueup.runtime.operator import Operator
 
-KINDS: tuple[type[AwsKind[Any, Any]], ...] = (AccessEntries, Buckets)
+KINDS: tuple[type[AwsKind[Any, Any]], ...] = (
+    AccessEntries,
+    Buckets,
+    DBInstances,
+)
 
 
 @contextlib.asynccontextmanager

@@ -19,6 +19,7 @@ from trueup.managed.ownership import TAG_PREFIX, user_tags
 from trueup.managed.plans import S
 from trueup.managed.status import ManagedStatus
 from trueup.runtime.context import Context
+from trueup.runtime.definitions import Right
 from trueup.runtime.outcomes import PermanentError
 
 _ACK = "services.k8s.aws/"
@@ -66,6 +67,8 @@ class AwsKind(ManagedKind[R, S]):
     service: ClassVar[str]
     # Every operation that the kind calls, by service.
     operations: ClassVar[Mapping[str, tuple[str, ...]]]
+    # What it needs in Kubernetes, beyond what every managed kind does.
+    rights: ClassVar[tuple[Right, ...]] = ()
     aws: Caller
 
     @classmethod

@@ -88,11 +88,6 @@ _SECTIONS: dict[str, Callable[[Overview], Iterator[Line]]] = {
 }
 
 
-def _printable(text: str) -> str:
-    """Spells out control characters, so that a tenant's text cannot drive the terminal or forge a line."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
-
-
 def _print(overview: Overview) -> None:
     console = Console(highlight=False)
     for title, section in _SECTIONS.items():
@@ -102,9 +97,9 @@ def _print(overview: Overview) -> None:
         for depth, text, style in lines:
             # Commands stay on one line for copying, and so does piped output, for grep.
             if style == _COMMAND or not console.is_terminal:
-                console.print(Text("  " * depth + _printable(text), style), soft_wrap=True)
+                console.print(Text("  " * depth + printable(text), style), soft_wrap=True)
             else:
-                line = Text(_printable(text), style, overflow="fold")
+                line = Text(printable(text), style, overflow="fold")
                 console.print(Padding.indent(line, 2 * depth))
         console.print()
     console.print(Text(*_VERDICTS[overview.verdict][1:]))

@@ -1,0 +1,105 @@
+"""Turns specs and plans into the parameters of RDS calls. Passwords and tags are added by the caller."""
+
+from typing import Any
+
+from msgspec.structs import replace
+
+from trueup.aws.rds.replies import Instance
+from trueup.aws.rds.spec import DBInstanceSpec
+from trueup.aws.rds.versions import is_major_upgrade
+from trueup.kube.objects import to_plain
+from trueup.managed.plans import Plan
+
+STORAGE_FIELDS = ("allocatedStorage", "storageType", "iops", "storageThroughput")
+
+_PARAMETER_NAMES = """
+    DBInstanceIdentifier DBInstanceClass Engine EngineVersion DBName DBClusterIdentifier LicenseModel
+    CharacterSetName NcharCharacterSetName Timezone OptionGroupName DBParameterGroupName ProcessorFeatures
+    UseDefaultProcessorFeatures CustomIamInstanceProfile DeletionProtection AllocatedStorage
+    MaxAllocatedStorage StorageType Iops StorageThroughput StorageEncrypted KmsKeyId AvailabilityZone MultiAZ
+    Port NetworkType PubliclyAccessible EnableCustomerOwnedIp DBSubnetGroupName VpcSecurityGroupIds
+    CACertificateIdentifier MasterUsername ManageMasterUserPassword MasterUserSecretKmsKeyId
+    EnableIAMDatabaseAuthentication Domain DomainIAMRoleName TdeCredentialArn AutoMinorVersionUpgrade
+    PreferredMaintenanceWindow PreferredBackupWindow BackupRetentionPeriod BackupTarget CopyTagsToSnapshot"""
+_PARAMETERS = {name.lower(): name for name in _PARAMETER_NAMES.split()}
+_GP3_BASELINE = {"Iops": 3000, "StorageThroughput": 125}
+# A change to the first is refused unless the others come with it.
+_COMPANIONS = {
+    "Domain": ("DomainIAMRoleName",),
+    "DomainIAMRoleName": ("Domain",),
+    "MasterUserSecretKmsKeyId": ("ManageMasterUserPassword",),
+}
+
+
+def with_safe_defaults(spec: DBInstanceSpec) -> DBInstanceSpec:
+    """For a new instance. RDS's own defaults are public and unencrypted, with one day of backups."""
+    defaults: dict[str, Any] = {"publicly_accessible": False}
+    if not spec.db_cluster_identifier:  # a cluster decides on storage and backups for its members
+        storage_type = "io1" if spec.iops else "gp3"
+        defaults |= {"storage_encrypted": True, "storage_type": storage_type, "backup_retention_period": 7}
+    return replace(spec, **{name: value for name, value in defaults.items() if getattr(spec, name) is None})
+
+
+def create_request(target: DBInstanceSpec) -> dict[str, Any]:
+    request = _parameters(target)
+    request.pop("UseDefaultProcessorFeatures", None)
+    if request.get("MaxAllocatedStorage") == target.allocated_storage:
+        request.pop("MaxAllocatedStorage", None)
+    return _without_gp3_baseline(request, target)
+
+
+def modify_request(plan: Plan[DBInstanceSpec], instance: Instance) -> dict[str, Any]:
+    """Only what changes, and what RDS needs beside it. Empty if there is nothing to modify."""
+    target, whole = plan.target, _parameters(plan.target)
+    names = {_PARAMETERS[change.field.lower()] for change in plan.changes if change.field != "tags"}
+    names.update(*(_COMPANIONS.get(name, ()) for name in tuple(names)))
+    if plan.changes_to(*STORAGE_FIELDS) and whole.get("StorageType") in ("gp3", "io1", "io2"):
+        names |= {"AllocatedStorage", "Iops"}
+        if whole["StorageType"] == "gp3" and not plan.changes_to("iops") and not _keeps_iops(plan):
+            names.remove("Iops")
+    request = {name: whole[name] for name in names if name in whole}
+    size = instance.running.get("allocatedStorage", 0)
+    if request.get("AllocatedStorage", 0) > size:
+        # RDS grows storage by a tenth at least.
+        request["AllocatedStorage"] = max(request["AllocatedStorage"], -(-size * 11 // 10))
+    if "Port" in request:
+        request["DBPortNumber"] = request.pop("Port")
+    if upgrades_major_version(plan, instance):
+        request["AllowMajorVersionUpgrade"] = True
+    return _without_gp3_baseline(request, target)
+
+
+def upgrades_major_version(plan: Plan[DBInstanceSpec], instance: Instance) -> bool:
+    running, wanted = instance.running.get("engineVersion"), plan.target.engine_version
+    if not (running and wanted and plan.changes_to("engineVersion")):
+        return False
+    return is_major_upgrade(plan.target.engine, running, wanted)
+
+
+def _parameters(spec: DBInstanceSpec) -> dict[str, Any]:
+    plain = to_plain(spec)
+    found = {_PARAMETERS[name.lower()]: value for name, value in plain.items() if name.lower() in _PARAMETERS}
+    for name, spell in (("Engine", str.lower), ("StorageType", str.lower), ("NetworkType", str.upper)):
+        if name in found:
+            found[name] = spell(found[name])
+    if spec.processor_features:
+        found["ProcessorFeatures"] = [{"Name": f.name, "Value": f.value} for f in spec.processor_features]
+    return found
+
+
+def _is_small_gp3(spec: DBInstanceSpec) -> bool:
+    threshold = 0 if "sqlserver" in spec.engine.lower() else 200 if "oracle" in spec.engine.lower() else 400
+    return (spec.storage_type or "").lower() == "gp3" and (spec.allocated_storage or 0) < threshold
+
+
+def _keeps_iops(plan: Plan[DBInstanceSpec]) -> bool:
+    """Whether the IOPS that were read are a choice that still applies, and not a small volume's baseline."""
+    before = plan.observed
+    return before is not None and not _is_small_gp3(before) and not _is_small_gp3(plan.target)
+
+
+def _without_gp3_baseline(request: dict[str, Any], target: DBInstanceSpec) -> dict[str, Any]:
+    """A small gp3 volume reports these values, yet refuses a request that has them."""
+    if not _is_small_gp3(target):
+        return request
+    return {name: value for name, value in request.items() if _GP3_BASELINE.get(name) != value}

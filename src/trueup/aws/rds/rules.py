@@ -1,0 +1,92 @@
+"""What a database's spec may say, and what may be done to it in each state. All of it is pure."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from trueup.aws.rds.replies import Instance
+from trueup.aws.rds.requests import STORAGE_FIELDS, upgrades_major_version
+from trueup.aws.rds.spec import DBInstanceSpec, Refused
+from trueup.kube.schema import fields_of
+from trueup.managed.kinds import Objection
+from trueup.managed.plans import Plan, make_plan, show_value
+from trueup.runtime.outcomes import PermanentError
+
+# RDS adds states, so any that is not named here counts as one that will pass.
+USABLE = ("available", "backing-up", "storage-optimization")
+NO_SNAPSHOT = ("failed", "incompatible-restore", "incompatible-network")
+_CURABLE = ("storage-full", "incompatible-parameters", "incompatible-option-group")
+STUCK = (
+    *NO_SNAPSHOT,
+    *_CURABLE,
+    "stopped",
+    "restore-error",
+    "incompatible-create",
+    "insufficient-capacity",
+    "inaccessible-encryption-credentials",
+    "inaccessible-encryption-credentials-recoverable",
+)
+
+
+def validate(spec: DBInstanceSpec, namespace: str) -> None:
+    for info in fields_of(DBInstanceSpec):
+        if (refused := info.marker(Refused)) and getattr(spec, info.attribute) is not None:
+            raise PermanentError(f"{info.name}: {refused.description}", reason="Invalid")
+    for secret in (spec.master_user_password, spec.tde_credential_password):
+        if secret and namespace and secret.namespace not in (None, "", namespace):
+            raise PermanentError(
+                f"the Secret {secret.namespace}/{secret.name} is out of reach. Copy it to {namespace}",
+                reason="Invalid",
+            )
+    if spec.master_user_password and spec.manage_master_user_password:
+        raise PermanentError("set masterUserPassword or manageMasterUserPassword, not both", reason="Invalid")
+    if spec.processor_features and spec.use_default_processor_features:
+        raise PermanentError(
+            "set processorFeatures or useDefaultProcessorFeatures, not both", reason="Invalid"
+        )
+    keys = [tag.key for tag in spec.tags or ()]
+    if twice := next((key for key in keys if keys.count(key) > 1), None):
+        raise PermanentError(f"tags lists {twice} twice. Remove one", reason="Invalid")
+
+
+def pending_unasked(spec: DBInstanceSpec, instance: Instance) -> dict[str, Any]:
+    """The pending changes that bring the instance no nearer to the spec."""
+
+    def differing(pending: Mapping[str, Any]) -> set[str]:
+        return {change.field for change in make_plan(spec, instance.state(pending), {}).changes}
+
+    asked = differing({}) - differing(instance.pending)
+    return {name: value for name, value in instance.pending.items() if name not in asked}
+
+
+def describe_pending(pending: Mapping[str, Any]) -> list[str]:
+    return [f"{name}: {show_value(value)}" for name, value in sorted(pending.items())]
+
+
+def objections_to(plan: Plan[DBInstanceSpec], instance: Instance, spec: DBInstanceSpec) -> list[Objection]:
+    if plan.action == "replace":
+        message = "the change replaces the database, but deletionProtection is on in AWS. Revert the change"
+        protected = instance.running.get("deletionProtection")
+        return [Objection("DeletionProtected", message, approvable=False)] if protected else []
+    found = []
+    changed = [change.field for change in plan.changes if change.field != "tags"]
+    if changed and instance.status in STUCK and instance.status not in _CURABLE:
+        message = f"RDS cannot modify an instance that is {instance.status}. Start or repair it in AWS"
+        found.append(Objection("NotModifiable", message, fields=changed, approvable=False))
+    if instance.status == "storage-optimization" and plan.changes_to(*STORAGE_FIELDS):
+        message = "the storage change waits until RDS has optimised the last one, which can take hours"
+        found.append(Objection("StorageOptimizing", message, fields=STORAGE_FIELDS, approvable=False))
+    if upgrades_major_version(plan, instance):
+        versions = f"from {instance.running['engineVersion']} to {plan.target.engine_version}"
+        # These groups belong to one major version, so they change with it.
+        fields = ("engineVersion", "dbParameterGroupName", "optionGroupName")
+        found.append(
+            Objection("MajorUpgrade", f"The major upgrade {versions} cannot be undone", fields=fields)
+        )
+    if changed and spec.apply_immediately:
+        swept = {
+            name: value for name, value in pending_unasked(spec, instance).items() if name not in changed
+        }
+        if swept:
+            message = f"applyImmediately also applies what is pending ({', '.join(describe_pending(swept))})"
+            found.append(Objection("PendingChanges", message, fields=changed))
+    return found
