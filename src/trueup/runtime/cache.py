@@ -73,6 +73,15 @@ class Cache(Generic[R]):
         """Whether every watched namespace is either current or suspended."""
         return all(informer.phase in (Phase.CURRENT, Phase.REFUSED) for informer in self.informers.values())
 
+    def is_pending(self) -> bool:
+        """Whether some namespace is being listed or cannot be reached, so that more may be about to show."""
+        waiting = (Phase.STARTING, Phase.RELISTING, Phase.UNREACHABLE)
+        return any(informer.phase in waiting for informer in self.informers.values())
+
+    def is_refused(self) -> bool:
+        """Whether it is refused in every namespace."""
+        return {informer.phase for informer in self.informers.values()} == {Phase.REFUSED}
+
     def unreadable(self) -> list[Key]:
         """The objects that exist but do not fit the type."""
         return [key for informer in self.informers.values() for key in informer.store.unreadable]

@@ -13,6 +13,7 @@ from trueup.kube.client import Client
 from trueup.kube.errors import Conflict, NotFound
 from trueup.kube.objects import Condition, Key, R, Resource, Status, merge_patch, to_plain
 from trueup.runtime import children
+from trueup.runtime.assessment import HEALTHY, Finding
 from trueup.runtime.cache import Cache
 from trueup.runtime.conditions import RECONCILED, Verdict, record_verdict, set_condition
 from trueup.runtime.environment import Environment
@@ -33,6 +34,7 @@ class Workplace:
     caches: dict[type[Resource], Cache[Any]] = field(default_factory=dict)
     wake: Callable[[Key], None] = lambda key: None
     doubts: list[asyncio.Event] = field(default_factory=list)  # one for each check
+    declared: Finding = HEALTHY  # what the controller says of itself
     # What the controller keeps in memory until it stops leading.
     memory: dict[type, Any] = field(default_factory=dict)
     # For children whose spelling the server changes: the digest sent and the version that came back.
@@ -114,6 +116,11 @@ class ControllerContext:
         fields = {"kind": about.api.kind, "object": str(about.key), "reason": reason}
         (log.warning if warning else log.info)(message, controller=self._place.name, **fields)
         self._place.env.events.record(reference_to(about), reason, message, warning=warning, home=home)
+
+    def report_on_operator(self, reason: str, message: str, *, warning: bool = False) -> None:
+        """An Event for something that has no object of its own."""
+        if (itself := self._place.env.itself) is not None:
+            self._place.env.events.record(itself, reason, message, warning=warning)
 
 
 class Context(ControllerContext):

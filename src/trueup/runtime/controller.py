@@ -109,7 +109,7 @@ class Controller(abc.ABC):
         if self._started and listing:  # A namespace added later is no reason to fail a probe.
             namespaces = namespaces | dict.fromkeys(listing, HEALTHY)
         watching = worst(map(as_essential, [watching, across(namespaces, "namespace")]))
-        finding = worst([watching, *self._checks.values(), *self._reported_faults()])
+        finding = worst([watching, self._place.declared, *self._checks.values(), *self._reported_faults()])
         if not self._started and listing:
             finding = worst([finding, Finding(State.STARTING, "listing")])
         self._started |= self._env.namespaces_known and finding.state in (State.HEALTHY, State.DEGRADED)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Protocol, TypeVar
 
+from trueup.kube.builtin import ObjectReference
 from trueup.kube.client import Client
 from trueup.runtime.events import EventRecorder
 from trueup.runtime.leases import Fence
@@ -41,6 +42,8 @@ class Environment:
     namespaces: frozenset[str] | None = None
     # False until the namespace selector's first listing.
     namespaces_known: bool = True
+    # What Events about the operator are attached to.
+    itself: ObjectReference | None = None
     provided: dict[type, Any] = field(default_factory=dict)
 
     def use(self, kind: type[T]) -> T:

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import re
 import signal
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from trueup.runtime.definitions import ControllerDefinition, Job, Reconcile, Rec
 from trueup.runtime.environment import Setup
 from trueup.runtime.health import HealthChange
 from trueup.runtime.logs import configure_logs
+from trueup.runtime.loops import Loop, LoopContext, LoopDefinition
 from trueup.runtime.process import Blueprint, RunningOperator
 from trueup.runtime.rbac import rbac_manifests
 from trueup.runtime.reconciler import Reconciler
@@ -26,6 +27,7 @@ from trueup.runtime.settings import Settings
 from trueup.runtime.watches import Watch
 
 T = TypeVar("T")
+_Body = Callable[[LoopContext], Awaitable[None]]
 
 
 class Operator:
@@ -87,6 +89,30 @@ class Operator:
             self._add(definition, [definition.primary, *definition.owns])
             self._blueprint.controllers[controller_name] = functools.partial(Reconciler, definition)
             return reconcile
+
+        return register
+
+    def loop(
+        self,
+        name: str,
+        *,
+        watches: Sequence[Watch[Any]] = (),
+        checks: Sequence[Job] = (),
+        rights: Sequence[Right] = (),
+        monitor_only: bool = False,
+    ) -> Callable[[_Body], _Body]:
+        """Decorates a function that runs while this process leads, for work that does not divide by object.
+
+        It reads its caches and waits with `ctx.changes()`. If it raises, it is started again.
+        """
+
+        def register(body: _Body) -> _Body:
+            definition = LoopDefinition(
+                name=name, watches=watches, checks=checks, rights=rights, monitor_only=monitor_only, body=body
+            )
+            self._add(definition)
+            self._blueprint.controllers[name] = functools.partial(Loop, definition)
+            return body
 
         return register
 

@@ -136,7 +136,8 @@ class RunningOperator:
                 self._start_election(Client(transport), Key(env.operator_namespace, name), stack)
             else:
                 self._fence.extend(math.inf)
-            self._monitor.send_events(env.events, _self_reference(env, name, transport.connection.in_cluster))
+            env.itself = _self_reference(env, name, transport.connection.in_cluster)
+            self._monitor.send_events(env.events, env.itself)
             self._monitor.set_essential("kubernetes", HEALTHY)
             self._started.set()
             key = Key(env.operator_namespace, f"{name}-status")
