@@ -52,7 +52,7 @@ class Ruling:
     elapsed: float = 0.0
 
 
-def _digest(change: Change) -> str:
+def digest_of(change: Change) -> str:
     return digest(change.desired)[:12]
 
 
@@ -78,7 +78,7 @@ def for_generation(history: History | None, generation: int, now: float, limits:
 
 def note_read(history: History, changes: Sequence[Change], now: float, limits: Limits) -> History:
     """The history after a read that showed these differences."""
-    open_changes = {change.path: _digest(change) for change in changes}
+    open_changes = {change.path: digest_of(change) for change in changes}
     fields = []
     for entry in history.fields:
         recent = entry.settled_at and now - epoch_seconds(entry.settled_at) <= _QUICKLY * limits.resync
@@ -125,7 +125,7 @@ def note_write(history: History, changes: Sequence[Change], now: float, *, count
     """A write that failed does not count, though it may have landed and is waited for."""
     entries = {entry.field: entry for entry in history.fields}
     for change in changes:
-        entry = entries.get(change.path) or FieldHistory(field=change.path, digest=_digest(change))
+        entry = entries.get(change.path) or FieldHistory(field=change.path, digest=digest_of(change))
         entries[change.path] = replace(
             entry, writes=entry.writes + counts, written_at=_at(now), paused_until=None
         )

@@ -1,0 +1,149 @@
+"""Everything that the source objects ask for, by name. No I/O."""
+
+import enum
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from trueup.dns.declarations import Declaration, Notice, SourceRef
+from trueup.dns.filters import in_domains, is_managed_name, zones_for
+from trueup.dns.provider import Grant, Provider, Zone
+from trueup.dns.records import RecordSet
+from trueup.dns.settings import DnsSettings
+
+_ZONE_PIN = "aws/hosted-zone-id"
+
+
+class Sight(enum.Enum):
+    """How well the objects of a kind in a namespace are known."""
+
+    CURRENT = enum.auto()
+    STALE = enum.auto()
+    UNWATCHED = enum.auto()
+
+
+@dataclass(frozen=True, slots=True)
+class Claim:
+    source: SourceRef
+    record: RecordSet
+    created: str = ""  # when the source object was; the older of two newcomers wins
+    account: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
+    zone_id: str | None = None  # pins it to one zone
+
+
+@dataclass(frozen=True, slots=True)
+class Wish:
+    """One source object's declaration, as the settings, its account and the provider leave it."""
+
+    claims: Sequence[Claim] = ()
+    kept: frozenset[str] = frozenset()
+    keeps_all: bool = False
+    notices: Sequence[Notice] = ()
+
+    @property
+    def names(self) -> frozenset[str]:
+        return self.kept.union(claim.record.name for claim in self.claims)
+
+
+def make_wish(
+    source: SourceRef,
+    created: str,
+    declared: Declaration,
+    grant: Grant,
+    provider: Provider,
+    settings: DnsSettings,
+) -> Wish:
+    claims, kept, notices = [], set(declared.kept), list(declared.notices)
+    for endpoint in declared.endpoints:
+        name = endpoint.name
+        if not is_managed_name(name, settings):
+            continue
+        if grant.domains is not None and not in_domains(name, grant.domains):
+            allowed = ", ".join(grant.domains) or "none"
+            notices.append(
+                Notice("DomainNotAllowed", f"{name} is outside this namespace's domains: {allowed}")
+            )
+            kept.add(name)
+            continue
+        records, remarks = provider.adapt(endpoint)
+        notices += remarks
+        if not records:
+            kept.add(name)
+        elif not any(record.type in settings.record_types for record in records):
+            notices.append(Notice("TypeNotManaged", f"{name}: {endpoint.type} is not a managed record type"))
+        pin = endpoint.properties.get(_ZONE_PIN, "").rpartition("/")[2] or None
+        claims += [
+            Claim(source, record, created, grant.account, endpoint.labels, pin)
+            for record in records
+            if record.type in settings.record_types
+        ]
+    return Wish(claims, frozenset(kept), declared.keeps_all, tuple(dict.fromkeys(notices)))
+
+
+class Wishes:
+    """`sight` is asked about a marker's source, or with None about all sources together."""
+
+    def __init__(self, sight: Callable[[SourceRef | None], Sight]) -> None:
+        self.sight = sight
+        self.by_source: dict[SourceRef, Wish] = {}
+        # The managed zones of each account whose zones are known.
+        self.zones: dict[str, Sequence[Zone]] = {}
+        self._by_name: dict[str, dict[SourceRef, list[Claim]]] = {}
+
+    @property
+    def names(self) -> Iterable[str]:
+        return self._by_name
+
+    def put(self, source: SourceRef, wish: Wish | None) -> frozenset[str]:
+        """Gives the names that are affected."""
+        old = self.by_source.pop(source, Wish())
+        for name in old.names:
+            del self._by_name[name][source]
+            if not self._by_name[name]:
+                del self._by_name[name]
+        if wish is None:
+            return old.names
+        self.by_source[source] = wish
+        for name in wish.names:
+            self._by_name.setdefault(name, {})[source] = []
+        for claim in wish.claims:
+            self._by_name[claim.record.name][source].append(claim)
+        return old.names | wish.names
+
+    def sources_of(self, name: str) -> Iterable[SourceRef]:
+        return self._by_name.get(name, ())
+
+    def zones_of(self, claim: Claim) -> Sequence[Zone]:
+        zones = self.zones.get(claim.account, ())
+        return zones_for(claim.record.name, (zone for zone in zones if claim.zone_id in (None, zone.id)))
+
+    def claims_in(self, zone: Zone, name: str) -> list[Claim]:
+        """Claims from a stale watch are left out: they must lead to no write."""
+        found = []
+        for source, claims in self._by_name.get(name, {}).items():
+            if self.sight(source) is Sight.CURRENT:
+                found += [_placed(claim, zone) for claim in claims if zone in self.zones_of(claim)]
+        return found
+
+    def keeps(self, source: SourceRef | None, name: str) -> bool:
+        """Whether the source exists and its records at this name must stay. None asks about any source."""
+        if source is None:
+            unsure = any(wish.keeps_all for wish in self.by_source.values())
+            return unsure or any(self.keeps(other, name) for other in self.sources_of(name))
+        wish = self.by_source.get(source)
+        if wish is None:
+            return False
+        unplaced = any(
+            claim.account not in self.zones for claim in self._by_name.get(name, {}).get(source, ())
+        )
+        return wish.keeps_all or name in wish.kept or unplaced
+
+
+def _placed(claim: Claim, zone: Zone) -> Claim:
+    alias = claim.record.alias
+    if alias is None or alias.zone_id is not None:
+        return claim
+    record = replace(claim.record, alias=replace(alias, zone_id=zone.id))
+    return Claim(claim.source, record, claim.created, claim.account, claim.labels, claim.zone_id)

@@ -1,0 +1,267 @@
+"""Keeps one zone in step. Each zone has its own task, cache and back-off, so its faults stay its own."""
+
+import asyncio
+import time
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from trueup.dns import metrics
+from trueup.dns.breaker import Breaker
+from trueup.dns.declarations import Notice, SourceRef
+from trueup.dns.filters import is_managed_name
+from trueup.dns.planner import NamePlan, Planner, Write
+from trueup.dns.provider import Fault, Provider, ProviderError, Zone
+from trueup.dns.quarantine import Quarantine
+from trueup.dns.records import ZoneRecords
+from trueup.dns.removals import RemovalGate, removal_line
+from trueup.dns.sending import Sender
+from trueup.dns.state import StateStore
+from trueup.kube.backoff import backoff
+from trueup.managed.settings import ManagedSettings
+from trueup.runtime.context import ControllerContext
+from trueup.runtime.health import State
+from trueup.runtime.tasks import wait_for
+
+T = TypeVar("T")
+
+# With more names in doubt than this, listing the zone takes fewer calls than asking about each.
+_MOST_NARROW_LISTINGS = 12
+_NAMES_BETWEEN_YIELDS = 200
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shared:
+    """What the zones of one controller share."""
+
+    ctx: ControllerContext
+    provider: Provider
+    planner: Planner
+    store: StateStore
+    gate: RemovalGate
+    # Told which names have a new outcome, and what was written.
+    on_outcome: Callable[[Iterable[str]], None]
+    on_written: Callable[[Zone, Write], None]
+
+
+class ZoneSync:
+    def __init__(self, zone: Zone, accounts: Sequence[str], shared: Shared) -> None:
+        self.zone, self.accounts = zone, accounts
+        self.error: ProviderError | None = None
+        self.unreadable = False
+        self.denied: dict[str, ProviderError] = {}  # by account, where every write is
+        self.synced_at = 0.0
+        self.owned_count = 0
+        self._owned: dict[str, int] = {}
+        self.removals: dict[str, dict[str, Write]] = {}  # by name, then line
+        self.problems: dict[str, list[tuple[SourceRef | None, Notice]]] = {}
+        self._shared, self._settings = shared, shared.ctx.settings
+        self._records: ZoneRecords | None = None
+        self._list_at = 0.0
+        self._dirty: set[str] = set()
+        self._working: set[str] = set()
+        self._listed: set[str] = set()  # names whose next plan rests on a listing
+        self._spared: set[str] = set()
+        self._doubtful: set[str] = set()
+        self._busy = True
+        self._wake = asyncio.Event()
+        self._breaker = Breaker(zone.id, shared.store, self._settings.resync)
+        self._quarantine = Quarantine(self._settings)
+
+    @property
+    def is_idle(self) -> bool:
+        return self.error is not None or not (self._busy or self._dirty)
+
+    @property
+    def is_planned(self) -> bool:
+        """Whether its removals are all known, or it is known that they cannot be."""
+        return self.error is not None or (self._records is not None and not self._listed)
+
+    def is_pending(self, name: str) -> bool:
+        return self._records is None or name in self._dirty or name in self._working
+
+    def touch(self, names: Iterable[str]) -> None:
+        self._dirty.update(names)
+        if self._dirty:
+            self._wake.set()
+
+    def touch_waiting(self) -> None:
+        """After a watch changed: what was spared, refused or to be removed may differ now."""
+        self.touch([*self._spared, *self.problems, *self.removals])
+
+    async def run(self) -> None:
+        loop, failures = asyncio.get_running_loop(), 0
+        while True:
+            self._wake.clear()
+            self._busy = True
+            try:
+                await self._step()
+                self.error, self.unreadable, self.synced_at, failures = None, False, time.time(), 0
+                pause = 0.0
+            except ProviderError as error:
+                self.error, failures = error, failures + 1
+                metrics.ERRORS.labels(error.reason).inc()
+                pause = backoff(failures, self._settings.retry_first, self._settings.watch_retry_longest)
+            finally:
+                self._dirty |= self._working
+                self._working = set()
+            self._busy = False
+            self._report_health(pause)
+            self._shared.on_outcome(())
+            if self.error is not None:
+                await asyncio.sleep(pause)
+            elif not self._dirty:
+                due = min(self._list_at, self._quarantine.next_retry())
+                if await wait_for(self._wake, due - loop.time()):
+                    await asyncio.sleep(self._shared.planner.settings.dns_batch_window)
+
+    async def _step(self) -> None:
+        records = await self._read()
+        self._dirty |= self._quarantine.due_names()
+        self._working, self._dirty = self._dirty, set()
+        by_account: dict[str, list[Write]] = {}
+        for count, name in enumerate(sorted(self._working), 1):
+            for write in self._plan(records, name):
+                by_account.setdefault(self._account_for(write), []).append(write)
+            if count % _NAMES_BETWEEN_YIELDS == 0:
+                await asyncio.sleep(0)
+        sending = {write.name for writes in by_account.values() for write in writes}
+        planned, self._working = self._working - sending, sending
+        self._shared.on_outcome(planned)
+        for account, writes in by_account.items():
+            await self._send(records, account, writes)
+        # Planning them again against the updated cache gives their outcome.
+        self.touch(self._working)
+        if not self._quarantine:
+            self.denied.clear()
+
+    async def _read(self) -> ZoneRecords:
+        now = asyncio.get_running_loop().time()
+        if self._records is None or now >= self._list_at or len(self._doubtful) > _MOST_NARROW_LISTINGS:
+            self._records = await self._list()
+            self._doubtful.clear()
+            self._list_at = asyncio.get_running_loop().time() + self._settings.resync
+            known = (
+                self._records,
+                self._shared.planner.wishes.names,
+                self._owned,
+                self._breaker.remembered_names(),
+            )
+            self._listed = {name for names in known for name in names if self._covers(name)}
+            self._dirty |= self._listed
+        for name in sorted(self._doubtful):
+            self._records.put(name, (await self._list(name)).at(name))
+            self._doubtful.discard(name)
+        return self._records
+
+    async def _list(self, name: str | None = None) -> ZoneRecords:
+        """Any account that sees the zone will do."""
+        for account in self.accounts:
+            try:
+                return ZoneRecords(await self._shared.provider.records(account, self.zone, name))
+            except ProviderError as error:
+                refused = error.fault in (Fault.CREDENTIALS, Fault.DENIED)
+                if not refused or account == self.accounts[-1]:
+                    self.unreadable = refused
+                    raise
+        raise AssertionError("a zone has an account")
+
+    def _covers(self, name: str) -> bool:
+        in_zone = name == self.zone.name or name.endswith(f".{self.zone.name}")
+        return in_zone and is_managed_name(name, self._shared.planner.settings)
+
+    def _account_for(self, write: Write) -> str:
+        return write.account if write.account is not None else self.accounts[0]
+
+    def _plan(self, records: ZoneRecords, name: str) -> list[Write]:
+        """Notes the name's outcome, and gives what may be sent now."""
+        plan = self._shared.planner.plan(self.zone, records, name) if self._covers(name) else NamePlan()
+        if name in self._listed:
+            self._listed.discard(name)
+            self._breaker.note_listing(name, [*plan.writes, *plan.removals])
+        removals = {removal_line(self.zone, write): write for write in plan.removals}
+        wanted = plan.writes + [
+            write for line, write in removals.items() if line in self._shared.gate.cleared
+        ]
+        self._quarantine.keep_only(name, wanted)
+        problems: list[tuple[SourceRef | None, Notice]] = list(plan.refusals)
+        sendable = []
+        for write in wanted:
+            notice = self._breaker.objection(write) or self._quarantine.objection(write)
+            if notice is None and self._shared.ctx.use(ManagedSettings).dry_run:
+                notice = Notice("DryRun", f"--dry-run: would {write} in {self.zone}")
+            if notice is None:
+                sendable.append(write)
+            else:
+                problems.append((write.source, notice))
+        self.owned_count += plan.owned - self._owned.get(name, 0)
+        _put(self._owned, name, plan.owned)
+        _put(self.removals, name, removals)
+        _put(self.problems, name, problems)
+        (self._spared.add if plan.spared else self._spared.discard)(name)
+        return sendable
+
+    async def _send(self, records: ZoneRecords, account: str, writes: Sequence[Write]) -> None:
+        def applied(batch: Sequence[Write]) -> None:
+            if self.denied.pop(account, None) is not None:
+                self.touch(self._quarantine.release_blanket())
+            for write in batch:
+                records.apply(write.changes)
+                self._breaker.note_written(write)
+                metrics.WRITES.labels(_action(write), "ok").inc()
+                self._shared.on_written(self.zone, write)
+
+        def is_current(write: Write) -> bool:
+            if write.name not in self._dirty and write.after:
+                return True
+            plan = self._shared.planner.plan(self.zone, records, write.name)
+            return write in plan.writes or write in plan.removals
+
+        sender = Sender(self._shared.provider, account, self.zone, is_current=is_current, on_applied=applied)
+        retries = [write for write in writes if write in self._quarantine]
+        try:
+            await sender.send([write for write in writes if write not in self._quarantine], retries)
+        except ProviderError as error:
+            if error.fault is not Fault.THROTTLED:
+                self._doubt(sender.in_flight)
+            raise
+        finally:
+            self._note_rejections(sender)
+        if sender.all_denied is not None:
+            self.denied[account] = sender.all_denied
+            self._doubtful.add(self.zone.name)  # One small listing tells whether reading is denied too.
+        elif sender.rejected:
+            self.denied.pop(account, None)
+
+    def _note_rejections(self, sender: Sender) -> None:
+        for write, error in sender.rejected:
+            metrics.WRITES.labels(_action(write), error.reason).inc()
+            notice = Notice(error.reason, f"cannot {write} in {self.zone}: {error}")
+            self._quarantine.add(write, notice, blanket=sender.all_denied is not None)
+            if error.fault is Fault.INVALID:
+                # The zone may have changed under us. If so, the next plan differs and is not held back.
+                self._doubt([write])
+
+    def _doubt(self, writes: Iterable[Write]) -> None:
+        self._doubtful.update(change.record.name for write in writes for change in write.changes)
+
+    def _report_health(self, pause: float) -> None:
+        scope = self._shared.ctx.health.child("zone", str(self.zone))
+        if self.error is not None:
+            state = State.SUSPENDED if self.unreadable else State.WAITING
+            scope.set(state, str(self.error), retry_at=time.time() + pause)
+        elif self.denied:
+            scope.set(State.DEGRADED, f"every write is denied: {next(iter(self.denied.values()))}")
+        else:
+            scope.set(State.HEALTHY)
+
+
+def _action(write: Write) -> str:
+    return "update" if write.before and write.after else "create" if write.after else "delete"
+
+
+def _put(table: dict[str, T], name: str, value: T) -> None:
+    if value:
+        table[name] = value
+    else:
+        table.pop(name, None)
