@@ -65,7 +65,13 @@ class AccountSpec(Model):
     namespace_selector: Annotated[
         LabelSelector | None, "More namespaces, by label. An empty selector matches all."
     ] = None
-    allowed_kinds: Annotated[list[str] | None, "The kinds allowed, such as Bucket. Default: all."] = None
+    allowed_kinds: Annotated[list[str] | None, "The kinds allowed, such as Bucket, or DNS. Default: all."] = (
+        None
+    )
+    domains: Annotated[
+        list[Annotated[str, Schema(pattern=r"^[.]?[^\s.*]+([.][^\s.*]+)*[.]?$")]] | None,
+        "The only domains in which these namespaces may have DNS records. Default: all.",
+    ] = None
     allow_adoption: Annotated[bool, "Whether objects may adopt or read existing resources."] = False
 
     def covers(self, namespace: str, labels: Mapping[str, str] | None) -> bool | None:

@@ -76,6 +76,7 @@ class Caller:
         self._sdk, self._settings, self._region = sdk, settings, region
         self._credentials = credentials or _OwnCredentials(sdk)
         self._budgets = {} if budgets is None else budgets
+        self._rate: float = settings.aws_calls_per_second
         self._alarm: Callable[[], None] = lambda: None
 
     @property
@@ -86,6 +87,12 @@ class Caller:
         """The same identity and budgets in another region. None keeps this one."""
         other = copy.copy(self)
         other._region = region or self._region
+        return other
+
+    def with_rate(self, calls_per_second: float) -> Self:
+        """The same caller, for a service that has a call budget of its own."""
+        other = copy.copy(self)
+        other._rate = calls_per_second
         return other
 
     def with_alarm(self, alarm: Callable[[], None]) -> Self:
@@ -163,7 +170,7 @@ class Caller:
 
     def _budget(self, service: str) -> Budget:
         if (slot := (self._credentials.account_id, service)) not in self._budgets:
-            self._budgets[slot] = Budget(self._settings.aws_calls_per_second)
+            self._budgets[slot] = Budget(self._rate)
         return self._budgets[slot]
 
     def _credentials_error(self, error: Exception, action: str) -> AwsError:

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from trueup.aws.route53.settings import Route53Settings
+from trueup.dns.settings import DnsSettings
 from trueup.managed.settings import ManagedSettings
 from trueup.runtime.settings import positive_duration, positive_integer, setting
 
@@ -35,4 +37,4 @@ class AwsSettings:
     )
 
 
-SETTINGS_CLASSES: tuple[type, ...] = (ManagedSettings, AwsSettings)
+SETTINGS_CLASSES: tuple[type, ...] = (ManagedSettings, AwsSettings, DnsSettings, Route53Settings)

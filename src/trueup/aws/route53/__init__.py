@@ -1,0 +1,1 @@
+"""Route 53 as the DNS controller's provider."""

@@ -1,0 +1,80 @@
+"""Route 53, in the operator's own account or in those that the Accounts name."""
+
+from collections.abc import Callable, Mapping, Sequence
+
+from trueup.aws.accounts import Account
+from trueup.aws.accounts_callers import Callers
+from trueup.aws.accounts_lookup import account_for
+from trueup.aws.budget import Budget
+from trueup.aws.caller import Caller
+from trueup.aws.route53 import adapting, batching
+from trueup.aws.route53.settings import Route53Settings
+from trueup.aws.route53.zones import HostedZones
+from trueup.aws.settings import AwsSettings
+from trueup.dns.declarations import Endpoint, Notice
+from trueup.dns.provider import Fault, Grant, ProviderError, Zone
+from trueup.dns.records import RecordChange, RecordSet
+from trueup.dns.settings import domain
+from trueup.runtime.context import ControllerContext
+
+OWN_ACCOUNT = "own"
+# What an Account's allowedKinds calls DNS records.
+DNS_KIND = "DNS"
+
+
+def grant_of(account: Account | None) -> Grant:
+    if account is None:
+        return Grant(OWN_ACCOUNT)
+    domains = account.spec.domains
+    return Grant(account.metadata.name, None if domains is None else tuple(map(domain, domains)))
+
+
+class Route53:
+    """`callers` gives the caller of each account by name."""
+
+    def __init__(self, settings: Route53Settings, callers: Callable[[], Mapping[str, Caller]]) -> None:
+        self._settings, self._callers = settings, callers
+        self._known: Mapping[str, Caller] = {}
+        self._changes_budgets: dict[str, Budget] = {}
+
+    @classmethod
+    def in_operator(cls, ctx: ControllerContext) -> "Route53":
+        def callers() -> Mapping[str, Caller]:
+            if not ctx.use(AwsSettings).accounts:
+                return {OWN_ACCOUNT: ctx.use(Callers).own}
+            accounts = (account for account in ctx.cache(Account).all() if account.spec.allows(DNS_KIND))
+            return {account.metadata.name: ctx.use(Callers).of(account.spec) for account in accounts}
+
+        return cls(ctx.use(Route53Settings), callers)
+
+    def accounts(self) -> Sequence[str]:
+        self._known = self._callers()
+        return list(self._known)
+
+    async def grant(self, ctx: ControllerContext, namespace: str) -> Grant:
+        return grant_of(await account_for(ctx, namespace, DNS_KIND))
+
+    def adapt(self, endpoint: Endpoint) -> tuple[Sequence[RecordSet], Sequence[Notice]]:
+        return adapting.adapt(endpoint, self._settings)
+
+    def batches(self, groups: Sequence[Sequence[RecordChange]]) -> list[list[int]]:
+        return batching.pack(groups, self._settings)
+
+    async def zones(self, account: str) -> Sequence[Zone]:
+        return await self._of(account).list()
+
+    async def records(self, account: str, zone: Zone, name: str | None = None) -> Sequence[RecordSet]:
+        return await self._of(account).records(zone, name)
+
+    async def submit(self, account: str, zone: Zone, changes: Sequence[RecordChange]) -> None:
+        await self._of(account).submit(zone, changes)
+
+    async def may_write(self, account: str, zone: Zone) -> bool:
+        return await self._of(account).may_write(zone)
+
+    def _of(self, account: str) -> HostedZones:
+        if account not in self._known:
+            raise ProviderError(f"the Account {account} is gone", Fault.DENIED, "NoAccount")
+        if account not in self._changes_budgets:
+            self._changes_budgets[account] = Budget(self._settings.route53_changes_per_second)
+        return HostedZones(self._known[account], self._settings, self._changes_budgets[account])
