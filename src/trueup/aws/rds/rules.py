@@ -34,7 +34,7 @@ def validate(spec: DBInstanceSpec, namespace: str) -> None:
     for secret in (spec.master_user_password, spec.tde_credential_password):
         if secret and namespace and secret.namespace not in (None, "", namespace):
             raise PermanentError(
-                f"the Secret {secret.namespace}/{secret.name} is out of reach. Copy it to {namespace}",
+                f"the Secret {secret.namespace}/{secret.name} is in another namespace. Copy it here",
                 reason="Invalid",
             )
     if spec.master_user_password and spec.manage_master_user_password:
