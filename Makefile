@@ -14,7 +14,9 @@ setup: $(INSTALLED) $(MINISTACK)
 demo: $(INSTALLED)
 	$(BIN)/trueup demo
 
+# Tests start the command often, and PYTHONDONTWRITEBYTECODE would have each start compile it again.
 test: setup
+	$(BIN)/python -m compileall -q src
 	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
 
 lint: $(INSTALLED)

@@ -1,7 +1,9 @@
 """Keeps every test away from real AWS accounts and real clusters."""
 
+import functools
 import os
 
+import botocore.session
 import pytest
 from hypothesis import settings
 from support.cluster import Cluster
@@ -54,3 +56,11 @@ async def cluster(control_plane, namespace):
     """The control plane as its admin, in a fresh namespace."""
     async with Transport(load_connection(str(control_plane.kubeconfig))) as transport:
         yield Cluster(transport, namespace, control_plane.kubeconfig)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def shared_service_models():
+    """Each operator under test makes its own SDK session, and would parse the same models again."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(botocore.session, "create_loader", functools.cache(botocore.session.create_loader))
+        yield

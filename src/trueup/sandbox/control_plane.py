@@ -197,7 +197,9 @@ class ControlPlane:
         )
 
     def _spawn(self, name: str, *flags: str) -> Child:
-        child = self._processes.start([binaries.find(name), *flags], self._state / f"{name}.log")
+        # Collecting garbage less often trades memory for CPU, which the operator under test competes for.
+        env = {"GOGC": "400"}
+        child = self._processes.start([binaries.find(name), *flags], self._state / f"{name}.log", env)
         self._running[name] = child
         return child
 
