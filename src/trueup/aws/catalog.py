@@ -40,7 +40,7 @@ def build_operator(*settings: object) -> Operator:
     by_account = any(isinstance(given, AwsSettings) and given.accounts for given in settings)
     watches = [ACCOUNT_WATCH] if by_account else []
     for kind in KINDS:
-        manage(operator, kind, watches=watches, checks=[access_check(kind)])
+        manage(operator, kind, watches=watches, checks=[access_check(kind)], rights=kind.rights)
     return operator
 
 
