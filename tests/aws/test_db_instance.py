@@ -193,7 +193,7 @@ async def test_a_secret_in_another_namespace_is_refused(cluster, aws):
     await cluster.create(Secret, "login", stringData={"password": "same-name-here"})
     elsewhere = {"name": "login", "key": "password", "namespace": "other"}
     await declare(cluster, **FROM_SECRET | {"masterUserPassword": elsewhere})
-    assert "another namespace" in await cluster.reason(DBInstance, "orders", "Invalid")
+    assert "other/login" in await cluster.reason(DBInstance, "orders", "Invalid")
     assert written(aws) == []
 
 

@@ -132,6 +132,8 @@ def check_storage(request: Params, after: Params, before: Params | None = None) 
         and not request.keys() >= {"AllocatedStorage", "Iops"}
     ):
         raise bad_combination("You must specify both the storage size and iops for provisioned storage.")
+    if "StorageThroughput" in request and after["StorageType"] != "gp3":
+        raise bad_combination("You can specify storage throughput only for gp3.")
     size = after["AllocatedStorage"]
     old = before["AllocatedStorage"] if before else None
     if old and size != old and size * 10 < old * 11:
