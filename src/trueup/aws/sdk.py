@@ -20,8 +20,8 @@ class Keys:
 class Sdk:
     """Clients share the session's loaded models, so another account or region costs under 1 MB."""
 
-    def __init__(self, timeout: float) -> None:
-        self._session = AioSession()
+    def __init__(self, timeout: float, profile: str | None = None) -> None:
+        self._session = AioSession(profile=profile)
         self._timeout = timeout
         # The SDK's own retries would get past the Lease check, the budget and the back-off.
         self._config = AioConfig(

@@ -11,6 +11,7 @@ from trueup.errors import TrueupError, UnavailableError
 # name: (module under trueup.cli, summary). The module's click command has the same name.
 _COMMANDS = {
     "run": ("run", "Run the AWS operator, or the operator in a Python file."),
+    "external-dns": ("external_dns", "Run the DNS controller with external-dns's flags."),
     "crds": ("manifests", "Print the CRDs and admission policies, for kubectl apply."),
     "rbac": ("manifests", "Print the roles that an operator needs."),
     "status": ("status", "Show the operator's health, waiting Holds and stalled objects."),

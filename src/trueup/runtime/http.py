@@ -36,6 +36,12 @@ async def serve(address: str, monitor: HealthMonitor, is_leader: Callable[[], bo
             lines += _outline(monitor.root.report())
         return web.Response(status=503 if monitor.not_ready else 200, text="\n".join(lines) + "\n")
 
+    async def healthz(_: web.Request) -> web.Response:
+        # It serves as a liveness probe too, so an outage that a restart cannot cure must not fail it.
+        if monitor.root.state is State.FATAL:
+            return web.Response(status=503, text=f"{monitor.root.cause}\n")
+        return web.Response(text="ok\n")
+
     async def health(_: web.Request) -> web.Response:
         tree = to_plain(monitor.root.report())
         return web.json_response({"ready": not monitor.not_ready, "leader": is_leader(), **tree})
@@ -44,7 +50,8 @@ async def serve(address: str, monitor: HealthMonitor, is_leader: Callable[[], bo
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     app = web.Application()
-    app.add_routes([web.get(f"/{handler.__name__}", handler) for handler in (livez, readyz, health, metrics)])
+    handlers = (livez, readyz, healthz, health, metrics)
+    app.add_routes([web.get(f"/{handler.__name__}", handler) for handler in handlers])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:

@@ -31,8 +31,11 @@ _Body = Callable[[LoopContext], Awaitable[None]]
 
 
 class Operator:
-    def __init__(self, name: str) -> None:
-        """`name` names the Lease, the field manager and the finalizers."""
+    def __init__(self, name: str, *, publishes_report: bool = True, writes_events: bool = True) -> None:
+        """`name` names the Lease, the field manager and the finalizers.
+
+        The report is the ConfigMap that `trueup status` reads.
+        """
         if not re.fullmatch(r"[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?", name):
             raise InputError(
                 f"the operator's name {name!r} must be up to 40 lower-case letters, digits or dashes"
@@ -40,7 +43,7 @@ class Operator:
         self.name = name
         self._definitions: list[ControllerDefinition] = []
         self.settings_classes: list[type] = [Settings]
-        self._blueprint = Blueprint(name=name)
+        self._blueprint = Blueprint(name=name, publishes_report=publishes_report, writes_events=writes_events)
         self._manifests: list[dict[str, Any]] = []
 
     def controller(

@@ -50,6 +50,8 @@ class Blueprint:
     )
     health_callbacks: list[Callable[[HealthChange], None]] = field(default_factory=list)
     needs_owner_id: bool = False
+    publishes_report: bool = True
+    writes_events: bool = True
 
 
 class RunningOperator:
@@ -129,7 +131,8 @@ class RunningOperator:
             for kind, factory in self._blueprint.services.items():
                 env.provided[kind] = await stack.enter_async_context(factory(env))
             stack.push_async_callback(self._supervisor.close)
-            stack.push_async_callback(self._flush_events, env)
+            if self._blueprint.writes_events:
+                stack.push_async_callback(self._flush_events, env)
             name = install_name(self._blueprint.name, env.owner_id)
             self._start_controllers(env)
             if self._settings.leader_election:
@@ -172,7 +175,7 @@ class RunningOperator:
         )
 
     def _start_controllers(self, env: Environment) -> None:
-        for _ in range(_EVENT_WRITERS):
+        for _ in range(_EVENT_WRITERS if self._blueprint.writes_events else 0):
             self._supervisor.spawn("events", env.events.run)
         report = functools.partial(self._monitor.set_essential, "namespace-selector")
         self._selection = NamespaceSelection(env, self._follow_namespaces, report)
@@ -219,14 +222,15 @@ class RunningOperator:
         work = [
             spawn("controller", functools.partial(c.lead, self._stop), c.health) for c in self._controllers
         ]
-        reporting = spawn("report", functools.partial(publisher.run, env, identity))
+        report = functools.partial(publisher.run, env, identity)
+        reporting = [spawn("report", report)] if self._blueprint.publishes_report else []
         try:
             await self._wait_for_leadership(leading=False)
             log.warning("no longer the leader; standing by")
         finally:
             if self._stop.is_set() and work:
                 await asyncio.wait(work, timeout=self._settings.shutdown_grace)
-            await cancel_all([*work, reporting])
+            await cancel_all([*work, *reporting])
             metrics.LEADER.set(0)
 
     async def _flush_events(self, env: Environment) -> None:

@@ -1,0 +1,1 @@
+"""The DNS controller behind external-dns's command line."""
