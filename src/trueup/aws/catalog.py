@@ -11,12 +11,14 @@ from trueup.aws.checks import access_check
 from trueup.aws.eks.access_entry import AccessEntries
 from trueup.aws.kinds import AwsKind
 from trueup.aws.rds.db_instance import DBInstances
+from trueup.aws.route53.registration import add_route53, has_dns_filter
 from trueup.aws.s3.bucket import Buckets
 from trueup.aws.sdk import Sdk
-from trueup.aws.settings import AwsSettings
+from trueup.aws.settings import SETTINGS_CLASSES, AwsSettings
 from trueup.managed.registration import manage
 from trueup.runtime.environment import Setup
 from trueup.runtime.operator import Operator
+from trueup.runtime.settings import Settings
 
 KINDS: tuple[type[AwsKind[Any, Any]], ...] = (
     AccessEntries,
@@ -41,6 +43,10 @@ def build_operator(*settings: object) -> Operator:
     watches = [ACCOUNT_WATCH] if by_account else []
     for kind in KINDS:
         manage(operator, kind, watches=watches, checks=[access_check(kind)], rights=kind.rights)
+    by_class = {cls: cls() for cls in (Settings, *SETTINGS_CLASSES)} | {type(one): one for one in settings}
+    # With --controllers the operator runs only those named, and can offer dns when a name is unknown.
+    if by_class[Settings].controllers or has_dns_filter(by_class):
+        add_route53(operator, by_class)
     return operator
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from trueup.aws.route53.settings import Route53Settings
 from trueup.dns.settings import DnsSettings
+from trueup.dns.sources.settings import SourceSettings
 from trueup.managed.settings import ManagedSettings
 from trueup.runtime.settings import positive_duration, positive_integer, setting
 
@@ -37,4 +38,10 @@ class AwsSettings:
     )
 
 
-SETTINGS_CLASSES: tuple[type, ...] = (ManagedSettings, AwsSettings, DnsSettings, Route53Settings)
+SETTINGS_CLASSES: tuple[type, ...] = (
+    ManagedSettings,
+    AwsSettings,
+    DnsSettings,
+    SourceSettings,
+    Route53Settings,
+)

@@ -11,6 +11,7 @@ from typing import NoReturn, Self
 from trueup import binaries
 from trueup.aws import catalog
 from trueup.errors import InputError
+from trueup.sandbox import dns_crds
 from trueup.sandbox.aws import SimulatedAws
 from trueup.sandbox.control_plane import ControlPlane
 
@@ -103,7 +104,7 @@ async def _cluster_with_crds(directory: Path) -> AsyncIterator[ControlPlane]:
     control_plane = ControlPlane(directory)
 
     def start() -> None:
-        control_plane.__enter__().apply(*catalog.manifests())
+        control_plane.__enter__().apply(*catalog.manifests(), *dns_crds.manifests())
 
     starting = asyncio.get_running_loop().run_in_executor(None, start)
     try:

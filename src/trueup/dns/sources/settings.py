@@ -1,0 +1,72 @@
+"""Which objects are read for DNS records. The flags keep external-dns's spelling."""
+
+from dataclasses import dataclass
+
+from trueup.dns.sources.syntax import address_target, ttl_seconds
+from trueup.runtime.settings import label_selector, namespace_name, one_of, setting
+
+SOURCE_NAMES = ("service", "ingress", "crd", "gateway-httproute", "gateway-grpcroute", "gateway-tlsroute")
+_SERVICE_TYPES = {name.lower(): name for name in ("ClusterIP", "NodePort", "LoadBalancer", "ExternalName")}
+
+
+def _prefix(text: str) -> str:
+    if not text.endswith("/"):
+        raise ValueError(f"{text!r} must end in /")
+    return text
+
+
+def _service_type(text: str) -> str:
+    return _SERVICE_TYPES[one_of(*_SERVICE_TYPES)(text)]
+
+
+def _default_ttl(text: str) -> int | None:
+    return None if text in ("0", "0s") else ttl_seconds(text)
+
+
+def _target(text: str) -> str:
+    return address_target(text)[1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceSettings:
+    sources: tuple[str, ...] = setting(
+        ("service", "ingress"),
+        f"Read DNS names from this kind: {', '.join(SOURCE_NAMES)}.",
+        one_of(*SOURCE_NAMES),
+        metavar="S",
+        flag="source",
+    )
+    annotation_prefix: str | None = setting(
+        None, "Read only this prefix. Default: both of external-dns's.", _prefix, metavar="PREFIX/"
+    )
+    label_filter: str | None = setting(
+        None, "Read only objects whose labels match.", label_selector, metavar="SELECTOR"
+    )
+    annotation_filter: str | None = setting(
+        None, "Read only objects whose annotations match.", label_selector, metavar="SELECTOR"
+    )
+    ingress_classes: tuple[str, ...] = setting(
+        (), "Read only Ingresses of this class.", metavar="CLASS", flag="ingress-class"
+    )
+    service_types: tuple[str, ...] = setting(
+        (), "Read only Services of this type.", _service_type, metavar="TYPE", flag="service-type-filter"
+    )
+    gateway_name: str | None = setting(None, "Use only Gateways of this name.", metavar="NAME")
+    gateway_namespace: str | None = setting(
+        None, "Use only Gateways in this namespace.", namespace_name, metavar="NS"
+    )
+    gateway_label_filter: str | None = setting(
+        None, "Use only Gateways whose labels match.", label_selector, metavar="SELECTOR"
+    )
+    ignore_hostname_annotation: bool = setting(False, "Take no names from annotations.")
+    ignore_ingress_tls_spec: bool = setting(False, "Take no names from an Ingress's spec.tls.")
+    ignore_ingress_rules_spec: bool = setting(False, "Take no names from an Ingress's spec.rules.")
+    publish_internal_services: bool = setting(False, "Publish the cluster IP of ClusterIP Services.")
+    always_publish_not_ready_addresses: bool = setting(False, "Publish a headless Service's unready pods.")
+    min_ttl: int | None = setting(
+        None, "The TTL of records that set none. It is not a floor.", _default_ttl, metavar="DURATION"
+    )
+    default_targets: tuple[str, ...] = setting(
+        (), "The target of an object that has no address.", _target, metavar="TARGET"
+    )
+    prefer_alias: bool = setting(False, "Publish every CNAME as an alias.")
