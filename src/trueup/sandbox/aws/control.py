@@ -6,9 +6,12 @@ from aiohttp import web
 from trueup.errors import InputError
 from trueup.sandbox.aws.faults import Fault
 from trueup.sandbox.aws.gateway import Gateway
+from trueup.sandbox.aws.route53.conditions import Conditions
 
 _EXAMPLE = '{"service": "eks", "operation": "Create*", "error": "AccessDeniedException"}'
-_ROUTES = "GET /_sandbox/calls, POST /_sandbox/faults and DELETE /_sandbox/faults"
+_ROUTES = (
+    "GET /_sandbox/calls, POST /_sandbox/faults, DELETE /_sandbox/faults and PUT /_sandbox/route53/conditions"
+)
 
 
 def control_routes(gateway: Gateway) -> list[web.RouteDef]:
@@ -29,6 +32,15 @@ def control_routes(gateway: Gateway) -> list[web.RouteDef]:
         gateway.faults.clear()
         return web.json_response({})
 
+    async def set_conditions(request: web.Request) -> web.Response:
+        try:
+            conditions = msgspec.json.decode(await request.read(), type=Conditions)
+        except (msgspec.DecodeError, UnicodeError) as error:
+            example = '{"types": ["A", "CNAME", "TXT"]}'
+            return web.json_response({"error": f"bad conditions: {error}. Example: {example}"}, status=400)
+        gateway.world.service("route53").conditions = conditions
+        return web.json_response(msgspec.to_builtins(conditions))
+
     async def unknown(request: web.Request) -> web.Response:
         return web.json_response({"error": f"no such route; there are {_ROUTES}"}, status=404)
 
@@ -36,5 +48,6 @@ def control_routes(gateway: Gateway) -> list[web.RouteDef]:
         web.get("/_sandbox/calls", list_calls),
         web.post("/_sandbox/faults", add_fault),
         web.delete("/_sandbox/faults", clear_faults),
+        web.put("/_sandbox/route53/conditions", set_conditions),
         web.route("*", "/_sandbox/{rest:.*}", unknown),
     ]

@@ -82,6 +82,14 @@ def stock_error(code: str) -> AwsError:
     return AwsError(code, _MESSAGES.get(code, f"The request failed with {code}."))
 
 
+def denial(code: str, user: str, action: str, resource: str) -> AwsError:
+    return AwsError(
+        code,
+        f"User: {user} is not authorized to perform: {action} "
+        f"on resource: {resource} because no identity-based policy allows the {action} action",
+    )
+
+
 def unmodelled_status(service: str, code: str) -> int:
     if (service, code) == ("s3", "ExpiredToken"):
         return 400

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from trueup.sandbox.aws import wire
 from trueup.sandbox.aws.calls import Call
-from trueup.sandbox.aws.errors import DENIALS, AwsError, common_codes, stock_error
+from trueup.sandbox.aws.errors import DENIALS, AwsError, common_codes, denial, stock_error
 from trueup.sandbox.aws.faults import Fault, take_fault
 from trueup.sandbox.aws.service import Service, World, not_simulated
 
@@ -102,11 +102,7 @@ class Gateway:
             return stock_error(code)
         service = self._service(call)
         action, resource = service.permission(call) if service else (f"{call.service}:{call.operation}", "*")
-        return AwsError(
-            code,
-            f"User: {self.world.iam.caller(call.access_key).arn} is not authorized to perform: {action} "
-            f"on resource: {resource} because no identity-based policy allows the {action} action",
-        )
+        return denial(code, self.world.iam.caller(call.access_key).arn, action, resource)
 
     def _service(self, call: Call) -> Service | None:
         if call.service not in self.world.classes:
