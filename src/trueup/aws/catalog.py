@@ -43,7 +43,8 @@ def build_operator(*settings: object) -> Operator:
     watches = [ACCOUNT_WATCH] if by_account else []
     for kind in KINDS:
         manage(operator, kind, watches=watches, checks=[access_check(kind)], rights=kind.rights)
-    by_class = {cls: cls() for cls in (Settings, *SETTINGS_CLASSES)} | {type(one): one for one in settings}
+    by_class: dict[type, Any] = {cls: cls() for cls in (Settings, *SETTINGS_CLASSES)}
+    by_class |= {type(given): given for given in settings}
     # With --controllers the operator runs only those named, and can offer dns when a name is unknown.
     if by_class[Settings].controllers or has_dns_filter(by_class):
         add_route53(operator, by_class)

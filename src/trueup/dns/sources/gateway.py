@@ -34,7 +34,8 @@ class _RouteSource(FilteredSource[Route]):
         return Gateway, Namespace
 
     def fill(self, draft: Draft, obj: Route, lookup: Lookup) -> None:
-        parents = self._parents(obj, lookup)
+        only_annotated = draft.annotations.get("gateway-hostname-source", "").lower() == "annotation-only"
+        parents = [] if only_annotated and not draft.listed("hostname") else self._parents(obj, lookup)
         if not parents or (wanted := _wanted_names(draft, obj)) is None:
             return
         targets: dict[str, list[str]] = {}
