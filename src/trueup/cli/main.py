@@ -16,6 +16,7 @@ _COMMANDS = {
     "rbac": ("manifests", "Print the roles that an operator needs."),
     "status": ("status", "Show the operator's health, waiting Holds and stalled objects."),
     "plan": ("plan", "Show what applying manifests would do to AWS."),
+    "explain": ("explain", "Tell who claims a DNS name, and why it is or is not published."),
     "adopt": ("adopt", "Print a manifest for a resource that exists in AWS."),
     "unadopt": ("adopt", "Remove an object and its ownership tags, and keep the resource."),
     "approve": ("holds", "Approve the plan that a Hold lists."),

@@ -10,10 +10,12 @@ from rich.console import Console
 from trueup.aws.outside import outside
 from trueup.aws.preview import aws_entries, read_input
 from trueup.aws.settings import AwsSettings
-from trueup.cli.adopt import aws_flags, namespace_option
-from trueup.cli.flags import settings_from, with_flags
+from trueup.cli.adopt import namespace_option
+from trueup.cli.dns_flags import access_from, dns_flags, sources_from
+from trueup.cli.flags import settings_from
 from trueup.cli.plan_formats import as_json, as_markdown, as_text
 from trueup.cli.printable import printable
+from trueup.dns.preview import DnsPreview, concerns_dns, preview_dns, unread_kinds
 from trueup.errors import InputError, TrueupError
 from trueup.managed.preview import Preview
 from trueup.runtime.settings import Settings
@@ -39,12 +41,16 @@ async def _preview(paths: tuple[str, ...], namespace: str | None, flags: dict[st
     async with outside(settings, settings_from(AwsSettings, flags)) as (lookup, connector, home):
         await lookup.start()
         entries = await aws_entries(manifests.found, lookup, connector, namespace or home, settings.owner_id)
-    skipped = len(manifests.unrelated) + len(manifests.found) - len(entries)
-    return Preview(entries, list(lookup.unknowns), skipped)
+        dns, (sources, unused) = DnsPreview(), sources_from(flags)
+        if concerns_dns(manifests.others, sources):
+            async with access_from(lookup, flags) as access:
+                dns = await preview_dns(manifests.others, sources, lookup.client, access, namespace or home)
+    skipped = len(manifests.unrelated) + len(manifests.found) - len(entries) - dns.planned
+    unknowns = [*lookup.unknowns, *dns.unknowns, *unread_kinds(manifests.others, unused)]
+    return Preview([*entries, *dns.entries], unknowns, skipped)
 
 
-@aws_flags
-@with_flags(Settings, "owner_id")
+@dns_flags
 @click.command(cls=_PlanCommand)
 @click.option(
     "-f",
@@ -63,7 +69,7 @@ async def _preview(paths: tuple[str, ...], namespace: str | None, flags: dict[st
     _DETAILED, "detailed", is_flag=True, help="Exit with 0 for no changes, 1 for an error, 2 for changes."
 )
 def plan(paths: tuple[str, ...], namespace: str | None, output: str, detailed: bool, **flags: Any) -> None:
-    """Show what applying manifests would do to AWS. It writes nothing.
+    """Show what applying manifests would do to AWS and DNS. It writes nothing.
 
     It exits with 1 for a conflict, 2 for a mistake in the input, and 3 if a resource could not be read.
     """

@@ -15,6 +15,7 @@ _LOOKS = {
     "create": ("+", "green", "to create"),
     "update": ("~", "yellow", "to update"),
     "replace": ("-/+", "red", "to replace"),
+    "delete": ("-", "red", "to delete"),
     "adopt": ("<=", "cyan", "to adopt as is"),
     "none": ("=", "dim", "unchanged"),
     "needs-approval": ("?", "magenta", "needing approval"),

@@ -40,9 +40,18 @@ class Manifest:
 
 
 @dataclass(frozen=True)
+class OtherManifest:
+    """Another project's object, such as a Service, as it was written. It has an apiVersion and a kind."""
+
+    data: Mapping[str, Any]
+    place: str
+
+
+@dataclass(frozen=True)
 class Manifests:
     found: list[Manifest] = field(default_factory=list)
     unrelated: list[str] = field(default_factory=list)  # the place of each
+    others: list[OtherManifest] = field(default_factory=list)  # those of them that are objects
 
 
 def read_manifests(
@@ -119,6 +128,8 @@ class _Reader:
             return
         if kind is None:
             self.result.unrelated.append(place)
+            if data.get("apiVersion") and data.get("kind"):
+                self.result.others.append(OtherManifest(data, place))
             return
         metadata = {name: value for name, value in data["metadata"].items() if name in _CHECKED_METADATA}
         try:

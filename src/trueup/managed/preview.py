@@ -15,7 +15,7 @@ from trueup.managed.plans import Change, make_plan, show_value
 from trueup.managed.reconciling import standard_objections
 from trueup.managed.standing import Standing, explain, standing_of
 
-Action = Literal["none", "create", "update", "replace", "adopt"]
+Action = Literal["none", "create", "update", "replace", "delete", "adopt"]
 # Whether the action goes ahead. A `conflict` needs a change to a manifest; an `error` means it is unknown.
 Outcome = Literal["proceeds", "needs-approval", "read-only", "paused", "conflict", "error"]
 
