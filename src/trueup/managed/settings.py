@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 
 from trueup.durations import parse_duration
-from trueup.runtime.settings import label_selector, namespace_name, one_of, positive_duration, setting
+from trueup.runtime.settings import (
+    label_selector,
+    namespace_name,
+    one_of,
+    positive_duration,
+    setting,
+    whole_number,
+)
 
 _policy = one_of("delete", "retain")
 
@@ -13,12 +20,6 @@ def _kind_policy(text: str) -> tuple[str, str]:
     if not kind or not equals:
         raise ValueError(f"{text!r} is not Kind=POLICY, such as Bucket=retain")
     return kind, _policy(policy)
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise ValueError(f"{text!r} is not a whole number")
-    return int(text)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,17 +47,17 @@ class ManagedSettings:
     )
     brake_window: float = setting(600.0, "The time over which deletions are counted.", positive_duration)
     brake_stateful: int = setting(
-        3, "Deleting more buckets and databases than this needs approval.", _count, metavar="N"
+        3, "Deleting more buckets and databases than this needs approval.", whole_number, metavar="N"
     )
     brake_count: int = setting(
         10,
         "Deleting more of another kind than both this and --brake-percent needs approval.",
-        _count,
+        whole_number,
         metavar="N",
     )
-    brake_percent: int = setting(10, "See --brake-count.", _count, metavar="N")
+    brake_percent: int = setting(10, "See --brake-count.", whole_number, metavar="N")
     brake_all: int = setting(
-        3, "Deleting all of a kind that has this many or more needs approval.", _count, metavar="N"
+        3, "Deleting all of a kind that has this many or more needs approval.", whole_number, metavar="N"
     )
     brake_exempt_namespaces: str | None = setting(
         None,

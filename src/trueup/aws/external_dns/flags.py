@@ -15,7 +15,7 @@ from trueup.dns.sources.settings import SourceSettings
 from trueup.durations import format_duration, parse_duration
 from trueup.errors import InputError
 from trueup.managed.settings import ManagedSettings
-from trueup.runtime.settings import Flag, Settings, one_of, positive_duration, setting
+from trueup.runtime.settings import Flag, Settings, one_of, positive_duration, setting, whole_number
 
 _LEVELS = {"trace": "debug", "warn": "warning", "fatal": "error", "panic": "error"}
 _SWITCHES = {"true": True, "t": True, "1": True, "false": False, "f": False, "0": False}
@@ -26,12 +26,6 @@ def _role_arn(text: str) -> str:
     if not re.fullmatch(r"arn:aws[a-z-]*:iam::[0-9]{12}:role/[!-~]+", text):
         raise ValueError(f"{text!r} is not a role's ARN")
     return text
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise ValueError(f"{text!r} is not a whole number")
-    return int(text)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +40,10 @@ class ExternalDnsSettings:
     aws_assume_role: str | None = setting(None, "Call Route 53 as this role.", _role_arn, metavar="ARN")
     aws_assume_role_external_id: str | None = setting(None, "Sent when the role is assumed.", metavar="ID")
     aws_api_retries: int = setting(
-        3, "Retries of a temporary fault before --once gives up. Otherwise no limit.", _count, metavar="N"
+        3,
+        "Retries of a temporary fault before --once gives up. Otherwise no limit.",
+        whole_number,
+        metavar="N",
     )
     # The controller meets the purpose of these by design, so they are only checked.
     events: bool = setting(True, "Changes are always acted on as they happen.")
