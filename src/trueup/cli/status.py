@@ -11,6 +11,7 @@ from rich.padding import Padding
 from rich.text import Text
 
 from trueup.cli.cluster import cluster_flags, operator_namespace_option, with_client
+from trueup.cli.printable import printable
 from trueup.durations import format_duration
 from trueup.kube.objects import Key, to_plain
 from trueup.managed.overview import Overview, gather_overview
