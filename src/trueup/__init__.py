@@ -44,6 +44,7 @@ if TYPE_CHECKING:
     from trueup.runtime.health import HealthChange as HealthChange
     from trueup.runtime.health import State as State
     from trueup.runtime.leases import ensure_leader as ensure_leader
+    from trueup.runtime.loops import LoopContext as LoopContext
     from trueup.runtime.operator import Operator as Operator
     from trueup.runtime.outcomes import FatalError as FatalError
     from trueup.runtime.outcomes import PermanentError as PermanentError
@@ -76,6 +77,7 @@ _EXPORTS = {
     "trueup.runtime.environment": "Setup",
     "trueup.runtime.health": "HealthChange State",
     "trueup.runtime.leases": "ensure_leader",
+    "trueup.runtime.loops": "LoopContext",
     "trueup.runtime.operator": "Operator",
     "trueup.runtime.outcomes": "FatalError PermanentError Requeue StaleCacheError TemporaryError",
     "trueup.runtime.settings": "Settings setting",

@@ -52,7 +52,7 @@ _ADVICE = {
         "Check the operator's credentials. IRSA and Pod Identity are wired in when a pod is created, so if "
         "the role or association is newer than the pod, run kubectl rollout restart on the operator"
     ),
-    ErrorClass.DENIED: "Allow that action in IAM",
+    ErrorClass.DENIED: "Allow that action in IAM, or widen the conditions on it",
     ErrorClass.THROTTLED: "Calls are slowed down and retried",
     ErrorClass.BUSY: "It is retried",
     ErrorClass.NOT_FOUND: "Create what is missing, or correct its name",

@@ -1,5 +1,6 @@
 """Ownership TXT records, byte-compatible with external-dns's TXT registry."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
@@ -59,7 +60,7 @@ class MarkerNames:
 
     def name_for(self, host: str, type: str | None) -> str:
         label, dot, rest = host.partition(".")
-        before, after = self._affixes(type)
+        before, after = self._table.get(type) or self._affixes(type)
         if label == "*" and self.wildcard_replacement:
             label = self.wildcard_replacement.lower()
         return f"{before}{label}{after}{dot}{rest}"
@@ -79,14 +80,17 @@ class MarkerNames:
 
     def hosts_for(self, marker_name: str) -> Iterator[str]:
         """Every host whose marker could have this name. `a-x` is both x's typed one and a-x's untyped one."""
-        for type in (*RECORD_TYPES, None):
-            before, after = self._affixes(type)
+        for before, after in self._table.values():
             if marker_name.startswith(before):
                 label, found, rest = marker_name[len(before) :].partition(f"{after}.")
                 if found and label and "." not in label:
                     yield f"{label}.{rest}"
                     if label == self.wildcard_replacement.lower():
                         yield f"*.{rest}"
+
+    @functools.cached_property
+    def _table(self) -> dict[str | None, tuple[str, str]]:
+        return {type: self._affixes(type) for type in (*RECORD_TYPES, None)}
 
     def _affixes(self, type: str | None) -> tuple[str, str]:
         word = type.lower() if type else ""

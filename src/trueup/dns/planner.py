@@ -37,6 +37,10 @@ class Write:
     after: tuple[RecordSet, ...]
     account: str | None = None
 
+    @property
+    def action(self) -> str:
+        return "update" if self.before and self.after else "create" if self.after else "delete"
+
     def __str__(self) -> str:
         before, after = ("; ".join(map(str, records)) for records in (self.before, self.after))
         if before == after:

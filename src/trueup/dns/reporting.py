@@ -1,6 +1,6 @@
 """Tells each source object how its records stand, once for each change."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from trueup.dns.declarations import Notice, SourceRef
 from trueup.dns.planner import Write
@@ -20,19 +20,19 @@ class Reporter:
         self._told: dict[SourceRef, frozenset[Notice]] = {}
         self._logged: dict[tuple[str, str], frozenset[Notice]] = {}
 
-    def written(self, zone: Zone, write: Write) -> None:
-        reason = (
-            "RecordUpdated"
-            if write.before and write.after
-            else "RecordCreated"
-            if write.after
-            else "RecordDeleted"
-        )
-        self._tell(write.source, Notice(reason, f"{write} in {zone}", blocking=False))
-        if write.source in self._told:
-            self._told[write.source] = frozenset(
-                n for n in self._told[write.source] if n.reason != "RecordsInSync"
-            )
+    def written(self, zone: Zone, batch: Sequence[Write]) -> None:
+        """Each write gets a log line. A source's writes share an Event, so a large one floods nothing."""
+        groups: dict[tuple[SourceRef | None, str], list[Write]] = {}
+        for write in batch:
+            source = write.source if write.source in self._reader.wishes.by_source else None
+            groups.setdefault((source, f"Record{write.action.capitalize()}d"), []).append(write)
+        for (source, reason), (first, *others) in groups.items():
+            more = f", and {len(others)} more" if others else ""
+            self._tell(source, Notice(reason, f"{first} in {zone}{more}", blocking=False))
+            for write in others:
+                self._ctx.log.info(f"{write} in {zone}", reason=reason, source=str(write.source or ""))
+            if source in self._told:
+                self._told[source] = frozenset(n for n in self._told[source] if n.reason != "RecordsInSync")
 
     def report_source(self, ref: SourceRef) -> bool:
         """False while the outcome is not known yet."""
@@ -45,13 +45,15 @@ class Reporter:
         if known and wish.claims and not any(notice.blocking for notice in notices):
             names = sorted({claim.record.name for claim in wish.claims})
             more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-            notices.append(
-                Notice("RecordsInSync", f"in sync: {', '.join(names[:_MOST_NAMED])}{more}", blocking=False)
+            notices.insert(
+                0, Notice("RecordsInSync", f"in sync: {', '.join(names[:_MOST_NAMED])}{more}", blocking=False)
             )
         told = self._told.pop(ref, frozenset())
-        for notice in dict.fromkeys(notices):
-            if notice not in told:
-                self._tell(ref, notice)
+        fresh = [notice for notice in dict.fromkeys(notices) if notice not in told]
+        for notice in fresh[:_MOST_NAMED]:
+            self._tell(ref, notice)
+        for notice in fresh[_MOST_NAMED:]:
+            self._ctx.log.warning(notice.message, reason=notice.reason, source=str(ref))
         if remembered := frozenset(notices) | (frozenset() if known else told):
             self._told[ref] = remembered
         return known
@@ -83,7 +85,9 @@ class Reporter:
                     continue
                 known = False
                 if sync.error is not None:
-                    notices.append(Notice(sync.error.reason, f"{name} waits for {sync.zone}: {sync.error}"))
+                    notices.append(
+                        Notice(sync.error.reason, f"its records wait for {sync.zone}: {sync.error}")
+                    )
         return notices, known
 
     def _tell(self, ref: SourceRef | None, notice: Notice) -> None:

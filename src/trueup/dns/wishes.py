@@ -72,7 +72,14 @@ def make_wish(
         if not records:
             kept.add(name)
         elif not any(record.type in settings.record_types for record in records):
-            notices.append(Notice("TypeNotManaged", f"{name}: {endpoint.type} is not a managed record type"))
+            # A NodePort Service always offers an SRV record, and works without it.
+            notices.append(
+                Notice(
+                    "TypeNotManaged",
+                    f"{name}: {endpoint.type} is not a managed record type",
+                    blocking=source.kind != "service" or endpoint.type != "SRV",
+                )
+            )
         pin = endpoint.properties.get(_ZONE_PIN, "").rpartition("/")[2] or None
         claims += [
             Claim(source, record, created, grant.account, endpoint.labels, pin)

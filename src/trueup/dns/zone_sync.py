@@ -41,7 +41,7 @@ class Shared:
     gate: RemovalGate
     # Told which names have a new outcome, and what was written.
     on_outcome: Callable[[Iterable[str]], None]
-    on_written: Callable[[Zone, Write], None]
+    on_written: Callable[[Zone, Sequence[Write]], None]
 
 
 class ZoneSync:
@@ -208,8 +208,8 @@ class ZoneSync:
             for write in batch:
                 records.apply(write.changes)
                 self._breaker.note_written(write)
-                metrics.WRITES.labels(_action(write), "ok").inc()
-                self._shared.on_written(self.zone, write)
+                metrics.WRITES.labels(write.action, "ok").inc()
+            self._shared.on_written(self.zone, batch)
 
         def is_current(write: Write) -> bool:
             if write.name not in self._dirty and write.after:
@@ -235,7 +235,7 @@ class ZoneSync:
 
     def _note_rejections(self, sender: Sender) -> None:
         for write, error in sender.rejected:
-            metrics.WRITES.labels(_action(write), error.reason).inc()
+            metrics.WRITES.labels(write.action, error.reason).inc()
             notice = Notice(error.reason, f"cannot {write} in {self.zone}: {error}")
             self._quarantine.add(write, notice, blanket=sender.all_denied is not None)
             if error.fault is Fault.INVALID:
@@ -254,10 +254,6 @@ class ZoneSync:
             scope.set(State.DEGRADED, f"every write is denied: {next(iter(self.denied.values()))}")
         else:
             scope.set(State.HEALTHY)
-
-
-def _action(write: Write) -> str:
-    return "update" if write.before and write.after else "create" if write.after else "delete"
 
 
 def _put(table: dict[str, T], name: str, value: T) -> None:

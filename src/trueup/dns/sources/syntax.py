@@ -76,7 +76,7 @@ def ttl_seconds(text: str) -> int:
 def _host(text: str) -> str:
     name = dns_name(text)
     # A mistyped address, such as 10.0.0.256, must not become a CNAME.
-    if name.startswith("*") or name.rpartition(".")[2].isdecimal():
+    if name == "*" or name.rpartition(".")[2].isdecimal():
         raise ValueError(f"{text!r} is neither an IP address nor a host name")
     return name
 
