@@ -4,8 +4,9 @@ import json
 
 import pytest
 from support.commands import command, within
-from support.dns import annotations, endpoint, ingress, marker, record, service
+from support.dns import annotations, endpoint, ingress, install_dns_crds, marker, record, service
 
+from trueup.dns.sources.gateway_kinds import Gateway, HTTPRoute
 from trueup.documents import dump_yaml
 
 
@@ -133,3 +134,30 @@ async def test_a_kind_outside_the_sources_is_pointed_out(plan):
     assert verdicts(await plan([wanted], "--source=crd", "-o", "json")) == {
         ("mail", "mail", "create", "proceeds")
     }
+
+
+async def test_a_new_object_with_no_address_is_warned_of_a_taken_name(plan, aws):
+    aws.service("route53").put(record("shop.example.com"))
+    assert "may be in its way" in (await plan([manifest("web", "shop")])).stdout
+
+
+async def test_an_edit_to_a_gateway_shows_in_its_routes(plan, aws, cluster, control_plane):
+    install_dns_crds(control_plane)
+    host, parent = cluster.namespace, {"name": "edge"}
+    spec = {"gatewayClassName": "any", "listeners": [{"name": "http", "port": 80, "protocol": "HTTP"}]}
+    await cluster.create(Gateway, "edge", spec, annotations=annotations(target="192.0.2.10"))
+    await cluster.create(HTTPRoute, "shop", {"parentRefs": [parent], "hostnames": [f"{host}.example.com"]})
+    accepted = {"parentRef": parent, "conditions": [{"type": "Accepted", "status": "True"}]}
+    await cluster.patch(HTTPRoute, "shop", {"status": {"parents": [accepted]}}, status=True)
+    publish(aws, host, f"httproute/{host}/shop")
+    metadata = {"name": "edge", "annotations": annotations(target="192.0.2.99")}
+    edited = {
+        "apiVersion": "gateway.networking.k8s.io/v1",
+        "kind": "Gateway",
+        "metadata": metadata,
+        "spec": spec,
+    }
+    finished = await plan(
+        [edited], *within(cluster), "--owner-id=test", "--source=gateway-httproute", "-o", "json"
+    )
+    assert verdicts(finished) == {("shop", host, "update", "proceeds")}

@@ -8,7 +8,7 @@ from trueup.dns.declarations import Notice, Source, SourceRef
 from trueup.dns.inventory import Inventory, Kind, Listings, as_applied, is_manifest_of, key_of
 from trueup.dns.planner import NamePlan, Write
 from trueup.dns.provider import ProviderError, Zone
-from trueup.dns.records import RecordSet
+from trueup.dns.records import ADDRESS_TYPES, RecordSet
 from trueup.dns.snapshot import NO_ADDRESS, UNREADABLE, Claims, DnsAccess, Zones, notices_about
 from trueup.dns.wishes import Wish
 from trueup.errors import InputError
@@ -86,6 +86,7 @@ class _Comparison:
         # An edit to a Gateway changes the wishes of routes that are not in the input.
         self.subjects = {*places, *(ref for ref in {*old, *new} if old.get(ref) != new.get(ref))}
         self.entries: list[Entry] = []
+        self.waiting: dict[tuple[SourceRef, str], Entry] = {}
         self.shown: set[SourceRef | None] = set()
 
     async def run(self) -> DnsPreview:
@@ -126,7 +127,8 @@ class _Comparison:
             for notice in notices:
                 self._tell(entry, notice)
             if all(notice.reason == NO_ADDRESS for notice in notices):
-                entry.messages[:] = [f"no address yet: {name} is left as it is until the object has one"]
+                entry.messages.append("no address yet; it is published once it has one")
+                self.waiting[ref, name] = entry
         # With every name outside the filters, it is none of this operator's business.
         if (rest := [n for n in wish.notices if n not in told]) and (
             wish.names or wish.keeps_all or not names
@@ -182,6 +184,10 @@ class _Comparison:
         for ref, notice in dict.fromkeys(new.refusals):
             if ref in self.subjects or (ref, notice) not in old.refusals:
                 entry_of(ref).stop("conflict", notice.message)
+        for ref in self.after.wishes.sources_of(name):
+            if (waiting := self.waiting.get((ref, name))) is not None:
+                taken = (t for t in new.tenures if t.holder != ref and t.record.type in ADDRESS_TYPES)
+                waiting.messages += [f"{t.record} exists in {zone} and may be in its way" for t in taken]
         holders = {tenure.record: tenure.holder for tenure in new.tenures}
         for record, cause in new.spared:
             if holders[record] in self.subjects:
