@@ -109,8 +109,10 @@ class DnsController:
         await self._report()
         wait = await self._gate_removals()
         self._assess()
+        nothing_unread = self._ctx.inbox == Changes()
         if (
             wait is None
+            and nothing_unread
             and self._options.on_idle
             and self._is_settled()
             and all(z.is_idle for z in self.zones.values())
