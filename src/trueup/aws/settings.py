@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from trueup.aws.route53.settings import Route53Settings
+from trueup.coredns.settings import CoreDnsSettings
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sources.settings import SourceSettings
 from trueup.managed.settings import ManagedSettings
@@ -44,4 +45,5 @@ SETTINGS_CLASSES: tuple[type, ...] = (
     DnsSettings,
     SourceSettings,
     Route53Settings,
+    CoreDnsSettings,
 )

@@ -1,0 +1,21 @@
+"""What a check has to say about a Corefile."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Safety = Literal["safe", "unsafe", "unknown"]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An `error` makes the file unsafe, and `unknown` leaves it unverified. Line 0 is the whole file."""
+
+    severity: Literal["error", "unknown", "warning"]
+    cause: str
+    suggestion: str = ""
+    line: int = 0
+    column: int = 0
+
+    def __str__(self) -> str:
+        place = f"line {self.line}, column {self.column}: " if self.line else ""
+        return f"{place}{self.cause}" + (f". {self.suggestion}" if self.suggestion else "")
