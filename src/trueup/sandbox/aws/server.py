@@ -61,6 +61,8 @@ class SimulatedAws(Gateway):
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
         await self._runner.cleanup()
+        for eks in self.world.instances("eks"):
+            self.defects += await eks.transitions.close()
         # Cancellation and Ctrl-C must get through.
         if self.defects and (error is None or isinstance(error, Exception)):
             raise SimulatorDefectError(

@@ -5,8 +5,14 @@ from botocore import xform_name
 from trueup.sandbox.aws.calls import Call
 from trueup.sandbox.aws.eks.access_entries import AccessEntries
 from trueup.sandbox.aws.eks.access_policies import AccessPolicies
+from trueup.sandbox.aws.eks.addon_catalog import AddonCatalog
+from trueup.sandbox.aws.eks.addons import Addons
 from trueup.sandbox.aws.eks.clusters import Clusters
+from trueup.sandbox.aws.eks.nodegroup_rules import minor
+from trueup.sandbox.aws.eks.nodegroups import Nodegroups
 from trueup.sandbox.aws.eks.tags import Tags
+from trueup.sandbox.aws.eks.transitions import Transitions
+from trueup.sandbox.aws.eks.updates import Updates
 from trueup.sandbox.aws.errors import AwsError
 from trueup.sandbox.aws.service import Service, World
 from trueup.sandbox.aws.wire import Violation
@@ -21,8 +27,15 @@ class Eks(Service):
         self.clusters = Clusters(account, region, self.tags)
         self.access_entries = AccessEntries(world, self.clusters, self.tags)
         self.parts += [self.tags, self.clusters, self.access_entries, AccessPolicies(self.access_entries)]
+        self.transitions = Transitions(self.clock)
+        updates = Updates(self.clock, self.clusters)
+        self.addons = Addons(self.clock, self.clusters, self.tags, updates, self.transitions)
+        self.nodegroups = Nodegroups(self.clock, self.clusters, self.tags, updates, self.transitions)
+        self.parts += [updates, AddonCatalog(), self.addons, self.nodegroups]
         if self.is_home:
-            self.clusters.add("demo")
+            demo = self.clusters.add("demo")
+            self.addons.arrange("demo", "coredns")
+            self.nodegroups.arrange("demo", "workers", version=f"1.{minor(demo.version) - 1}")
 
     def permission(self, call: Call) -> tuple[str, str]:
         cluster = call.params.get("clusterName") or call.params.get("name") or "*"

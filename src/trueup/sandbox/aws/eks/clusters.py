@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from trueup.sandbox.aws.calls import Params
+from trueup.sandbox.aws.eks.backend import ClusterBackend
 from trueup.sandbox.aws.eks.replies import listing, not_found
 from trueup.sandbox.aws.eks.tags import Tags
 
@@ -18,6 +19,7 @@ class Cluster:
     certificate_authority: str | None = None
     """Base64 of the PEM, as in a kubeconfig."""
     status: str = "ACTIVE"
+    backend: ClusterBackend | None = None
     created_at: datetime = field(default_factory=lambda: datetime.now(UTC))
 
 
