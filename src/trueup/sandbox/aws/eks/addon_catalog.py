@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass
 
-import jsonschema
+import jsonschema  # type: ignore[import-untyped]
 import yaml
 
 from trueup.sandbox.aws.calls import Params

@@ -58,7 +58,7 @@ def template_key(template: Params) -> str:
 
 
 def reconfigured(group: Params, params: Params) -> Params:
-    fields = {name: params[name] for name in ("updateConfig", "nodeRepairConfig") if name in params}
+    fields: Params = {name: params[name] for name in ("updateConfig", "nodeRepairConfig") if name in params}
     if "scalingConfig" in params:
         fields["scalingConfig"] = group["scalingConfig"] | params["scalingConfig"]
     if labels := params.get("labels"):
