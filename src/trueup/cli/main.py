@@ -15,6 +15,7 @@ _COMMANDS = {
     "crds": ("manifests", "Print the CRDs and admission policies, for kubectl apply."),
     "rbac": ("manifests", "Print the roles that an operator needs."),
     "status": ("status", "Show the operator's health, waiting Holds and stalled objects."),
+    "check": ("check", "Tell whether a newly started CoreDNS would work with a Corefile."),
     "plan": ("plan", "Show what applying manifests would do to AWS."),
     "explain": ("explain", "Tell who claims a DNS name, and why it is or is not published."),
     "adopt": ("adopt", "Print a manifest for a resource that exists in AWS."),

@@ -1,0 +1,122 @@
+"""Checks users' files: finds each Corefile, lints it, and rehearses it on a real CoreDNS."""
+
+import shutil
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from trueup import binaries
+from trueup.coredns import lint, rehearsal
+from trueup.coredns.findings import Finding
+from trueup.coredns.inputs.candidates import WHOLE_FILE, Candidate, Place
+from trueup.coredns.inputs.files import read_contents, source_name
+from trueup.coredns.versions import Version
+from trueup.errors import InputError, UnavailableError
+
+Verdict = Literal["unsafe", "unreadable", "unknown", "safe", "skipped"]
+
+# The gravest first: with several files, it decides.
+EXIT_STATUS: dict[Verdict, int] = {"unsafe": 1, "unreadable": 2, "unknown": 3, "safe": 0, "skipped": 0}
+
+_MISSING = Finding(
+    "error",
+    "no Corefile was found in this input",
+    "Expected a Corefile, a ConfigMap, add-on values, an Addon, describe-addon output or a Terraform plan; "
+    "--allow-missing accepts input without one",
+)
+
+
+@dataclass(frozen=True)
+class Rehearsed:
+    binary: Path
+    version: Version
+    mode: str
+
+
+@dataclass(frozen=True)
+class Result:
+    """About one Corefile, or about a file that gave none."""
+
+    source: str
+    verdict: Verdict
+    findings: tuple[Finding, ...] = ()  # their lines are the Corefile's; `place` turns them into the file's
+    name: str = ""
+    place: Place = WHOLE_FILE
+    target: Version | None = None
+    rehearsed: Rehearsed | None = None
+
+
+@dataclass(frozen=True)
+class Report:
+    results: list[Result]
+    warnings: list[tuple[str, Finding]]  # with their file; not about a Corefile
+
+    @property
+    def verdict(self) -> Verdict:
+        return min((result.verdict for result in self.results), key=list(EXIT_STATUS).index)
+
+
+@dataclass(frozen=True)
+class Checker:
+    target: Version | None = None  # overrides an add-on's version
+    binary: Path | None = None
+    rehearse: bool = True
+    expect: tuple[str, ...] = ()
+    strict: bool = False
+    allow_missing: bool = False
+
+    def check_files(self, paths: tuple[str, ...]) -> Report:
+        report = Report([], [])
+        for path in dict.fromkeys(paths):
+            source = source_name(path)
+            try:
+                contents = read_contents(path, skip_unrelated=self.allow_missing)
+            except InputError as error:
+                report.results.append(_unreadable(source, error))
+                continue
+            report.warnings.extend((source, warning) for warning in contents.warnings)
+            report.results.extend(self._check(source, found) for found in contents.candidates)
+            if not contents.candidates:
+                missing = Result(source, "unreadable", (_MISSING,))
+                report.results.append(Result(source, "skipped") if self.allow_missing else missing)
+        return report
+
+    def _check(self, source: str, found: Candidate) -> Result:
+        target, rehearsed = self.target or found.version, None
+        findings = [found.obstacle] if found.obstacle else list(lint.lint(found.text, target))
+        verdict = _verdict(findings)
+        # Without a target, a doubt may mean that the verdict depends on one; then no binary can settle it.
+        if self.rehearse and (verdict == "safe" or (verdict == "unknown" and target and not found.obstacle)):
+            try:
+                rehearsed, seen = self._rehearse(found.text, target)
+            except UnavailableError as error:
+                seen = [Finding("unknown", f"not rehearsed: {error}")]
+            findings += seen
+        unique = tuple(dict.fromkeys(findings))
+        return Result(source, _verdict(findings), unique, found.name, found.place, target, rehearsed)
+
+    def _rehearse(self, text: str, target: Version | None) -> tuple[Rehearsed, list[Finding]]:
+        binary, version = self._coredns
+        text, not_exercised = lint.for_binary(text, target, version)
+        outcome = rehearsal.rehearse(text, binary, expect=self.expect)
+        gaps = [replace(gap, severity="unknown") if self.strict else gap for gap in not_exercised]
+        return Rehearsed(binary, version, outcome.mode), [*gaps, *outcome.findings]
+
+    @cached_property
+    def _coredns(self) -> tuple[Path, Version]:
+        binary = Path(self.binary or shutil.which("coredns") or binaries.find("coredns")).absolute()
+        return binary, rehearsal.binary_version(binary)
+
+
+def _verdict(findings: list[Finding]) -> Verdict:
+    severities = {finding.severity for finding in findings}
+    return "unsafe" if "error" in severities else "unknown" if "unknown" in severities else "safe"
+
+
+def _unreadable(source: str, error: InputError) -> Result:
+    """Takes the place back out of the message, so that an annotation can point at it."""
+    cause = str(error).removeprefix(f"{source}:")
+    number, _, rest = cause.partition(":")
+    line = int(number) if number.isdecimal() else 0
+    return Result(source, "unreadable", (Finding("error", (rest if line else cause).strip(), line=line),))

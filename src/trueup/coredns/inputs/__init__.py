@@ -1,0 +1,1 @@
+"""Finds the Corefiles in users' files: bare, in manifests, in add-on values and in Terraform plans."""
