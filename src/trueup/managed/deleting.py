@@ -3,6 +3,7 @@
 import asyncio
 import dataclasses
 import time
+from collections.abc import Sequence
 
 from trueup.durations import format_duration
 from trueup.kube.builtin import reference_to
@@ -40,7 +41,9 @@ async def finalize(subject: Subject[S]) -> Requeue | None:
     brake.nominate(uid, candidate)
     wait = _delay_left(subject)
     observed = await subject.observe()
-    await subject.withdraw_hold()
+    objections = await _objections_to_deleting(subject, observed)
+    if not objections:
+        await subject.withdraw_hold()
     if observed is not None and not subject.owner.is_same(observed.owner):
         brake.nominate(uid, None)
         await _retain(subject, "it is not this object's")
@@ -62,7 +65,30 @@ async def finalize(subject: Subject[S]) -> Requeue | None:
             "DeletionDelayed", f"{subject.name} is deleted after a delay of {delay}. {_CALL_OFF}"
         )
         return wait
+    if objections and not await _is_overridden(subject, observed, objections):
+        return subject.poll()
     return await _pass_brake_and_delete(subject, observed, counted=candidate is not None)
+
+
+async def _objections_to_deleting(
+    subject: Subject[S], observed: Observation[S] | None
+) -> Sequence[Objection]:
+    if observed is None or observed.phase == "deleting" or not subject.owner.is_same(observed.owner):
+        return ()
+    return await subject.kind.check_delete(observed, subject.ctx)
+
+
+async def _is_overridden(
+    subject: Subject[S], observed: Observation[S], objections: Sequence[Objection]
+) -> bool:
+    if firm := next((objection for objection in objections if not objection.approvable), None):
+        await subject.withdraw_hold()
+        subject.ctx.stalled(firm.reason, firm.message)
+        return False
+    summary = ". ".join([*(objection.message for objection in objections), _CALL_OFF])
+    reasons = [objection.reason for objection in objections]
+    plan = [f"delete {subject.name}"]
+    return await subject.is_approved(reasons[0], summary, plan, reasons, observed.incarnation)
 
 
 async def objections_to_replacing(subject: Subject[S]) -> list[Objection]:

@@ -105,6 +105,10 @@ class ManagedKind(abc.ABC, Generic[R, S]):
         """The live check before a write. Raise to refuse the plan, or return what must wait for now."""
         return ()
 
+    async def check_delete(self, observed: Observation[S], ctx: Context) -> Sequence[Objection]:
+        """The live check before the resource of a deleted object is deleted. Return why that must wait."""
+        return ()
+
     @abc.abstractmethod
     async def create(self, plan: Plan[S], owner: Owner, ctx: Context) -> None:
         """Creates it, marked with `owner` in the same call. What is left over comes as an update."""
