@@ -9,6 +9,7 @@ from trueup.aws.accounts_callers import Callers
 from trueup.aws.accounts_lookup import ACCOUNT_WATCH
 from trueup.aws.checks import access_check
 from trueup.aws.eks.access_entry import AccessEntries
+from trueup.aws.eks.nodegroup import Nodegroups
 from trueup.aws.kinds import AwsKind
 from trueup.aws.rds.db_instance import DBInstances
 from trueup.aws.route53.registration import add_route53, has_dns_filter
@@ -22,6 +23,7 @@ from trueup.runtime.settings import Settings
 
 KINDS: tuple[type[AwsKind[Any, Any]], ...] = (
     AccessEntries,
+    Nodegroups,
     Buckets,
     DBInstances,
 )
