@@ -9,6 +9,7 @@ from trueup.aws.accounts_callers import Callers
 from trueup.aws.accounts_lookup import ACCOUNT_WATCH
 from trueup.aws.checks import access_check
 from trueup.aws.eks.access_entry import AccessEntries
+from trueup.aws.eks.addon import Addons
 from trueup.aws.eks.nodegroup import Nodegroups
 from trueup.aws.kinds import AwsKind
 from trueup.aws.rds.db_instance import DBInstances
@@ -16,6 +17,7 @@ from trueup.aws.route53.registration import add_route53, has_dns_filter
 from trueup.aws.s3.bucket import Buckets
 from trueup.aws.sdk import Sdk
 from trueup.aws.settings import SETTINGS_CLASSES, AwsSettings
+from trueup.coredns.settings import CoreDnsSettings
 from trueup.managed.registration import manage
 from trueup.runtime.environment import Setup
 from trueup.runtime.operator import Operator
@@ -23,6 +25,7 @@ from trueup.runtime.settings import Settings
 
 KINDS: tuple[type[AwsKind[Any, Any]], ...] = (
     AccessEntries,
+    Addons,
     Nodegroups,
     Buckets,
     DBInstances,
@@ -39,6 +42,7 @@ async def _callers(setup: Setup) -> AsyncIterator[Callers]:
 def build_operator(*settings: object) -> Operator:
     operator = Operator("trueup")
     operator.configure(AwsSettings)
+    operator.configure(CoreDnsSettings)
     operator.provide(Callers, _callers)
     operator.install(Account)
     by_account = any(isinstance(given, AwsSettings) and given.accounts for given in settings)

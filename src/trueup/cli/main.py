@@ -22,6 +22,7 @@ _COMMANDS = {
     "unadopt": ("adopt", "Remove an object and its ownership tags, and keep the resource."),
     "approve": ("holds", "Approve the plan that a Hold lists."),
     "reject": ("holds", "Reject the plan that a Hold lists; held deletions are retained."),
+    "rollback": ("rollback", "Restore the last verified Corefile, without cluster DNS."),
     "sandbox": ("sandbox", "Run a local control plane and a simulated AWS."),
     "demo": ("demo", "Stage the incidents in a sandbox and show what trueup does."),
 }

@@ -32,6 +32,9 @@ class CoreDnsSettings:
     coredns_query_timeout: float = setting(
         2.0, "How long one query to a CoreDNS pod may take.", positive_duration
     )
+    coredns_verify_timeout: float = setting(
+        300.0, "How long after an add-on update a new pod must answer, or it is undone.", positive_duration
+    )
     cluster_domain: str = setting("cluster.local", "The cluster's DNS domain.", metavar="DOMAIN")
     outside_name: str = setting(
         "sts.amazonaws.com", "A name outside the cluster that must resolve.", metavar="NAME"
