@@ -19,6 +19,7 @@ from trueup.dns.wishes import Sight
 from trueup.dns.zone_sync import Shared, ZoneSync
 from trueup.errors import TrueupError
 from trueup.kube.objects import Resource
+from trueup.managed.settings import ManagedSettings
 from trueup.runtime.health import State
 from trueup.runtime.loops import Changes, LoopContext
 from trueup.runtime.outcomes import ReconcileError
@@ -45,9 +46,11 @@ class DnsController:
         self.accounts: dict[str, AccountZones] = {}
         self.reader = SourceReader(ctx, options.sources, provider, settings)
         self._ctx, self._provider, self._options = ctx, provider, options
-        self._store = StateStore(ctx, durable=options.durable)
+        # A dry run must not count deletions, or use up an approval, for the install that it previews.
+        durable = options.durable and not ctx.use(ManagedSettings).dry_run
+        self._store = StateStore(ctx, durable=durable)
         self.gate = RemovalGate(
-            ctx, self._store, use_holds=options.durable, approved_digest=settings.approve_deletions
+            ctx, self._store, use_holds=durable, approved_digest=settings.approve_deletions
         )
         self._reporter = Reporter(ctx, self.reader, self.zones)
         self._shared = Shared(

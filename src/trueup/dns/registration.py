@@ -52,7 +52,7 @@ def add_dns(
     operator.configure(DnsSettings)
     operator.configure(ManagedSettings)
     if settings.txt_owner_id is None:
-        operator.require_owner_id()
+        operator.require_owner_id("dns")
     operator.loop(
         "dns",
         watches=list({watch.kind: watch for watch in reversed(wanted)}.values())[::-1],

@@ -70,7 +70,7 @@ def manage(
                 await ctx.use(Brake).tidy(kind, ctx)
 
     operator.configure(ManagedSettings)
-    operator.require_owner_id()
+    operator.require_owner_id(kind.resource.api.kind.lower())
     operator.provide(Brake, provide_brake)
     operator.install(*protection_manifests(kind.resource.api))
     operator.controller(

@@ -140,9 +140,9 @@ class Operator:
             if manifest not in self._manifests:
                 self._manifests.append(manifest)
 
-    def require_owner_id(self) -> None:
-        """Refuses to start without an owner id, for operators that mark what they own."""
-        self._blueprint.needs_owner_id = True
+    def require_owner_id(self, controller: str) -> None:
+        """Refuses to run this controller without an owner id, because it marks what it owns."""
+        self._blueprint.marking.add(controller)
 
     def manifests(self) -> list[dict[str, Any]]:
         """The CRDs and admission policies that the operator needs."""

@@ -49,7 +49,8 @@ class Blueprint:
         default_factory=dict
     )
     health_callbacks: list[Callable[[HealthChange], None]] = field(default_factory=list)
-    needs_owner_id: bool = False
+    # The controllers that need an owner id.
+    marking: set[str] = field(default_factory=set)
     publishes_report: bool = True
     writes_events: bool = True
 
@@ -153,9 +154,8 @@ class RunningOperator:
         settings, name = self._settings, self._blueprint.name
         report = functools.partial(self._monitor.set_essential, "kubernetes")
         reader = Client(transport, manager=name)
-        owner_id = await find_owner_id(
-            reader, settings, required=self._blueprint.needs_owner_id, report=report
-        )
+        required = not self._blueprint.marking.isdisjoint(self._blueprint.controllers)
+        owner_id = await find_owner_id(reader, settings, required=required, report=report)
         home = settings.operator_namespace or transport.connection.namespace
         timing = WatchTiming(settings.watch_timeout, settings.retry_first, settings.watch_retry_longest)
         pool = InformerPool(reader, timing, self._supervisor)
