@@ -1,6 +1,7 @@
 """Rewrites a Corefile so that CoreDNS can run it on this machine, unprivileged, and reach nothing else.
 
-Lines keep their numbers, and a mistake stays a mistake: what would fail in a pod fails here too.
+A mistake stays a mistake: what would fail in a pod fails here too. Lines keep their numbers, except after a
+server or `kubernetes` block that goes on after its {, or a `kubernetes` with no block that gets a kubeconfig.
 """
 
 import ipaddress
@@ -8,6 +9,7 @@ import posixpath
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from trueup.coredns.lexer import Token, tokenize
@@ -145,7 +147,7 @@ class _Rewriter:
         self.edits = Edits(text)
         self._text, self._placement = text, placement
         tokens = tokenize(text)
-        self._following = {token.start: after for token, after in zip(tokens, tokens[1:], strict=False)}
+        self._following = {token.start: after for token, after in pairwise(tokens)}
         self.handlers: dict[str, Callable[[Directive], None]] = {
             "bind": self._bind,
             "forward": self._forward,
@@ -262,8 +264,8 @@ class _Rewriter:
         if block:
             self.edits.insert(block[0].end, f" {source}" + ("\n" if block[1].line == block[0].line else ""))
         else:
-            # The property would take the closing brace for an argument, unless a line ends before it.
-            self.edits.insert(last.end, f" {{ {source}\n}}")
+            # On one line the closing brace is one more argument, which only `endpoint` ignores.
+            self.edits.insert(last.end, f" {{ {source}" + ("\n}" if placement.kubeconfig else " }"))
 
     def _reader(self, directive: Directive) -> None:
         if directive.args:
@@ -296,7 +298,7 @@ def _without_variables(text: str) -> str:
 def _with_absent_imports(text: str) -> str:
     edits, tokens = Edits(text), tokenize(text)
     snippets = {token.text[1:-1] for token in tokens if re.fullmatch(r"\(\w[\w.-]*\)", token.text)}
-    for keyword, pattern in zip(tokens, tokens[1:], strict=False):
+    for keyword, pattern in pairwise(tokens):
         if keyword.text == "import" and keyword.last_line == pattern.line and pattern.text not in snippets:
             edits.replace(pattern, _absent(pattern.text))
     return edits.applied()
