@@ -1,8 +1,9 @@
-"""A whole sandbox: a control plane with trueup's CRDs, a simulated AWS, and the settings that find them."""
+"""A whole sandbox: a control plane with trueup's CRDs, a simulated AWS and node, and how to find them."""
 
 import asyncio
 import os
 import shlex
+import shutil
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
@@ -14,6 +15,8 @@ from trueup.errors import InputError
 from trueup.sandbox import dns_crds
 from trueup.sandbox.aws import SimulatedAws
 from trueup.sandbox.control_plane import ControlPlane
+from trueup.sandbox.node import running_node
+from trueup.sandbox.node.backend import EksBackend
 
 _CLUSTER_NAME = "demo"
 _PROGRAMS_ON_PATH = ("kubectl", "coredns")
@@ -30,10 +33,11 @@ def shell_exports(env: Mapping[str, str]) -> str:
 
 
 class Sandbox:
-    """Starts empty and lasts for an `async with` block. `directory`/env exists only while it is ready."""
+    """Starts afresh and lasts for an `async with` block. `directory`/env exists only while it is ready."""
 
     control_plane: ControlPlane
     aws: SimulatedAws
+    backend: EksBackend
     env: dict[str, str]
 
     def __init__(self, directory: Path | str) -> None:
@@ -52,6 +56,7 @@ class Sandbox:
                 raise InputError(f"cannot use {self.directory} for a sandbox: {error}") from error
             self.aws = await cleanup.enter_async_context(SimulatedAws(host="127.0.0.1", port=0))
             self.control_plane = await cleanup.enter_async_context(_cluster_with_crds(self.directory))
+            await self._start_node(cleanup)
             self.env = {
                 "KUBECONFIG": str(self.control_plane.kubeconfig),
                 **self.aws.env,
@@ -73,6 +78,19 @@ class Sandbox:
         while True:
             self.control_plane.check()
             await asyncio.sleep(_WATCH_SECONDS)
+
+    async def install_canary_account(self, namespace: str) -> None:
+        """Lets an operator whose namespace this is run CoreDNS canaries."""
+        await self.backend.install_canary_account(namespace)
+
+    async def _start_node(self, cleanup: AsyncExitStack) -> None:
+        pods = self.directory / "control-plane" / "pods"
+        shutil.rmtree(pods, ignore_errors=True)
+        cluster = self.aws.service("eks").clusters.get(_CLUSTER_NAME)
+        node = running_node(self.control_plane.kubeconfig, cluster, pods)
+        self.backend = await cleanup.enter_async_context(node)
+        for namespace in ("default", "kube-system"):
+            await self.install_canary_account(namespace)
 
     def _link_programs(self) -> Path:
         folder = self.directory / "programs"

@@ -1,0 +1,38 @@
+"""The cluster side of the simulated EKS: the CoreDNS add-on's objects, and a node that runs their pods."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from trueup import binaries
+from trueup.coredns.stubs import StubUpstream
+from trueup.kube.client import Client
+from trueup.kube.config import load_connection
+from trueup.kube.transport import Transport
+from trueup.sandbox.aws.eks.clusters import Cluster
+from trueup.sandbox.node.addon import FIRST_VERSION
+from trueup.sandbox.node.backend import EksBackend
+from trueup.sandbox.node.host import Host, Timing
+from trueup.sandbox.node.kubelet import Kubelet
+from trueup.sandbox.processes import ProcessGroup
+
+
+@asynccontextmanager
+async def running_node(kubeconfig: Path, cluster: Cluster, directory: Path) -> AsyncIterator[EksBackend]:
+    """Puts the control plane behind `cluster`, with CoreDNS ready. Pods' files and logs go in `directory`."""
+    with ProcessGroup() as processes, StubUpstream("127.0.0.1") as stub:
+        host = Host(
+            directory, binaries.find("coredns"), kubeconfig, f"127.0.0.1:{stub.port}", processes, Timing()
+        )
+        async with (
+            Transport(load_connection(str(kubeconfig))) as transport,
+            Kubelet(Client(transport), host) as kubelet,
+        ):
+            backend = EksBackend(transport, kubelet, host)
+            await backend.apply_addon("coredns", FIRST_VERSION, {})
+            await backend.until_ready()
+            cluster.backend = backend
+            try:
+                yield backend
+            finally:
+                cluster.backend = None

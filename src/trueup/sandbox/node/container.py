@@ -1,0 +1,104 @@
+"""A pod's CoreDNS process, with its files and its own loopback address."""
+
+import json
+import random
+import re
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from trueup.coredns.rewriting import NotLocal, Placement, rewrite
+from trueup.coredns.workload import Pod
+from trueup.errors import TrueupError
+from trueup.sandbox.node import addon
+from trueup.sandbox.node.host import Host
+from trueup.sandbox.node.probes import probed_port
+from trueup.sandbox.processes import Child
+
+_MESSAGE_CHARACTERS = 2048
+# Only well-formed lines are sped up, so a mistake in one still shows. 2s is CoreDNS's shortest interval.
+_SHORTER_WAITS = (
+    (re.compile(r"^([ \t]*reload)(?:[ \t]+[1-9]\d+s){0,2}(?=[ \t]*(?:#.*)?\r?$)", re.M), r"\1 2s 1s"),
+    (re.compile(r"^([ \t]*lameduck)[ \t]+\d+s(?=\s)", re.M), r"\1 100ms"),
+)
+
+
+@dataclass(frozen=True)
+class Exit:
+    code: int
+    message: str
+    started_at: float
+    finished_at: float
+
+
+class Container:
+    def __init__(self, host: Host, pod: Pod) -> None:
+        self._host, spec = host, pod.spec
+        # SystemRandom, because test workers that seed `random` alike would all choose the same addresses.
+        self.address = "127." + ".".join(str(random.SystemRandom().randint(1, 254)) for _ in range(3))
+        self.directory = (
+            host.directory / f"{pod.metadata.namespace}_{pod.metadata.name}_{pod.metadata.uid[:8]}"
+        )
+        self.started_at = 0.0
+        self._corefile, self._kubeconfig = self.directory / "Corefile", self.directory / "kubeconfig"
+        self._placement = Placement(
+            address=self.address,
+            dns_port=spec.port("dns", addon.DNS_PORT),
+            health_port=probed_port(spec, spec.coredns.liveness_probe, addon.HEALTH_PORT),
+            ready_port=probed_port(spec, spec.coredns.readiness_probe, addon.READY_PORT),
+            metrics_port=spec.port("metrics", addon.METRICS_PORT),
+            upstream=host.upstream,
+            kubeconfig=self._kubeconfig,
+        )
+        self._refusal: str | None = "the pod mounts no ConfigMap with a Corefile"
+        self._child: Child | None = None
+
+    def mount(self, corefile: str | None) -> None:
+        """A file that may not run here is withheld from the running process, and fails the next start."""
+        if corefile is None:
+            self._refusal = "the pod's ConfigMap has no key Corefile"
+            return
+        try:
+            text = rewrite(corefile, self._placement)
+        except NotLocal as error:
+            self._refusal = f"the sandbox does not run this Corefile: {error}"
+            return
+        for pattern, shorter in _SHORTER_WAITS:
+            text = pattern.sub(shorter, text)
+        self._write(self._corefile, text)
+        self._refusal = None
+
+    def start(self, token: str) -> Exit | None:
+        """An Exit, if it could not be started."""
+        self.started_at = time.time()
+        if self._refusal:
+            return Exit(1, self._refusal, self.started_at, self.started_at)
+        config = yaml.safe_load(self._host.admin_kubeconfig.read_text())
+        config["users"][0]["user"] = {"token": token}
+        self._write(self._kubeconfig, json.dumps(config))
+        command: list[str | Path] = [self._host.coredns, "-conf", self._corefile]
+        try:
+            self._child = self._host.processes.start(command, self.directory / "coredns.log")
+        except TrueupError as error:
+            return Exit(128, str(error), self.started_at, self.started_at)
+        return None
+
+    def exit(self) -> Exit | None:
+        if self._child is None or (status := self._child.process.poll()) is None:
+            return None
+        log = self._child.log.read_text(errors="replace")[-_MESSAGE_CHARACTERS:]
+        message = log.replace(str(self._corefile), "/etc/coredns/Corefile")
+        return Exit(status if status >= 0 else 128 - status, message, self.started_at, time.time())
+
+    def kill(self) -> None:
+        if self._child is not None:
+            self._child.kill()
+
+    def _write(self, path: Path, text: str) -> None:
+        """At once, so that a reload never reads half a file."""
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        unfinished = path.with_suffix(".partial")
+        unfinished.write_text(text, encoding="utf-8")
+        unfinished.replace(path)
