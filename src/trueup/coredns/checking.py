@@ -96,12 +96,13 @@ class Checker:
         unique = tuple(dict.fromkeys(findings))
         return Result(source, _verdict(findings), unique, found.name, found.place, target, rehearsed)
 
-    def _rehearse(self, text: str, target: Version | None) -> tuple[Rehearsed, list[Finding]]:
+    def _rehearse(self, text: str, target: Version | None) -> tuple[Rehearsed | None, list[Finding]]:
         binary, version = self._coredns
         text, not_exercised = lint.for_binary(text, target, version)
         outcome = rehearsal.rehearse(text, binary, expect=self.expect)
         gaps = [replace(gap, severity="unknown") if self.strict else gap for gap in not_exercised]
-        return Rehearsed(binary, version, outcome.mode), [*gaps, *outcome.findings]
+        ran = None if outcome.safety == "unknown" else Rehearsed(binary, version, outcome.mode)
+        return ran, [*gaps, *outcome.findings]
 
     @cached_property
     def _coredns(self) -> tuple[Path, Version]:

@@ -13,6 +13,7 @@ from trueup.documents import MAX_BYTES
 from trueup.errors import InputError
 
 _COMMENTS = re.compile(r"(?:\s++|#.*+)*+")
+_PASTED_OPENING = re.compile(r"\A(?:\s*+(?:```|//).*+)++")  # a Markdown fence, or comments above JSON
 _DATA_OPENING = re.compile(
     r"""---|%YAML|-\s|null\s*\Z|"\{?.*"\s*\Z"""
     r"""|\[\s*[\[\]{"]|\{\s*(?:["'}]|\w+:\s)"""
@@ -65,7 +66,7 @@ def _read_bytes(path: str) -> bytes:
 
 def _is_data(text: str, path: str) -> bool:
     """By its opening and not by whether it parses: a broken Corefile is unsafe, broken YAML unreadable."""
-    body = _COMMENTS.sub("", text, count=1)
+    body = _COMMENTS.sub("", _PASTED_OPENING.sub("", text), count=1)
     if _DATA_OPENING.match(body):
         return True
     return Path(path).suffix.lower() in (".json", ".yaml", ".yml") and not _SERVER_OPENING.match(body)

@@ -75,7 +75,7 @@ def in_document(at: Cursor) -> Iterator[Candidate]:
     elif "configurationValues" in at.value:
         addon = (at / "addonName").text or (at / "name").text or "coredns"
         version = (at / "addonVersion").text or (at / "version").text
-        if addon == "coredns":
+        if addon.strip() == "coredns":
             yield from in_addon_values(at / "configurationValues", version, "add-on coredns")
     else:
         yield from _corefile(at / "corefile", "add-on values")
