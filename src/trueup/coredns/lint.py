@@ -1,35 +1,121 @@
-"""Judges a Corefile without running it."""
+"""Judges a Corefile without running it. An error is certain; what is in doubt is left to the rehearsal."""
+
+import re
+import unicodedata
+from dataclasses import replace
 
 from trueup.coredns.findings import Finding
-from trueup.coredns.lexer import tokenize
-from trueup.coredns.parser import CorefileError, parse, without_variables
+from trueup.coredns.lexer import Token, tokenize
+from trueup.coredns.parser import Corefile, CorefileError, parse, without_variables
+from trueup.coredns.plugins.catalog import EKS_VERSIONS, NEWEST_KNOWN
+from trueup.coredns.plugins.reader import Feature, Notes
+from trueup.coredns.plugins.serving import check_serving
+from trueup.coredns.plugins.startup import read_servers
 from trueup.coredns.versions import Version
-
-_KUBERNETES = "endpoint tls kubeconfig namespaces labels namespace_labels pods endpoint_pod_names ttl"
-_KUBERNETES += " noendpoints fallthrough ignore multicluster startup_timeout"
 
 
 def lint(text: str, version: Version | None) -> list[Finding]:
+    """With no version, the file is judged for every version that EKS ships."""
     try:
         corefile = parse(text)
     except CorefileError as error:
         return [error.finding]
-    return [
-        Finding("error", f"kubernetes has no property {token.text!r}", "", token.line, token.column)
-        for block in corefile.blocks
-        for directive in block.directives
-        if directive.name.text == "kubernetes"
-        for before, token in zip([directive.name, *directive.body], directive.body, strict=False)
-        if before.line != token.line and token.text not in _KUBERNETES.split()
-    ]
+    findings = _for_version(corefile, version) if version else _for_eks(corefile)
+    for token in _commands(corefile):
+        cause = "The on plugin runs a command, so trueup never starts this Corefile"
+        findings.append(
+            Finding("unknown", cause, "Remove it to have the file verified", token.line, token.column)
+        )
+    findings = _name_invisible_characters(text, findings)
+    return sorted(dict.fromkeys(findings), key=lambda finding: (finding.line, finding.column))
 
 
 def runs_a_command(text: str) -> bool:
     try:
-        return any(each.name.text == "on" for block in parse(text).blocks for each in block.directives)
+        return bool(_commands(parse(text)))
     except CorefileError:
-        return any(without_variables(token).text == "on" for token in tokenize(text))
+        tokens = [without_variables(token) for token in tokenize(text)]
+        return any(
+            token.text == "on" and (before is None or before.line != token.line or before.text in ("{", "}"))
+            for before, token in zip([None, *tokens], tokens, strict=False)
+        )
 
 
 def for_binary(text: str, target: Version | None, binary: Version) -> tuple[str, list[Finding]]:
-    return text, []
+    """The text less what the target accepts and the binary does not, and a warning for each such thing."""
+    notes = Notes(target or NEWEST_KNOWN)
+    try:
+        read_servers(parse(text), notes)
+    except CorefileError:
+        return text, []
+    characters = list(text)
+    warnings = []
+    too_new = [feature for feature in notes.features if feature.since > binary]
+    # Widest first, so that nothing is reported, or stood in for, inside what is already gone.
+    for feature in sorted(too_new, key=_extent, reverse=True):
+        first = feature.tokens[0]
+        if characters[first.start] == text[first.start]:
+            _blank(characters, feature)
+            cause = f"{feature.what} was not exercised: it needs CoreDNS {feature.since}, and {binary} ran"
+            advice = "Pass a newer CoreDNS with --coredns-bin"
+            warnings.append(Finding("warning", cause, advice, first.line, first.column))
+    return "".join(characters), sorted(warnings, key=lambda finding: (finding.line, finding.column))
+
+
+def _extent(feature: Feature) -> int:
+    return sum(token.end - token.start for token in feature.tokens)
+
+
+def _blank(characters: list[str], feature: Feature) -> None:
+    for token in feature.tokens:
+        span = slice(token.start, token.end)
+        characters[span] = ["\n" if character == "\n" else " " for character in characters[span]]
+    characters[feature.tokens[0].start] = feature.stand_in or " "
+
+
+def _commands(corefile: Corefile) -> list[Token]:
+    return [each.name for block in corefile.blocks for each in block.directives if each.name.text == "on"]
+
+
+def _errors(findings: list[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity == "error"]
+
+
+def _for_version(corefile: Corefile, version: Version) -> list[Finding]:
+    notes = Notes(version)
+    servers = read_servers(corefile, notes)
+    if all(finding.severity == "warning" for finding in notes.findings):
+        notes.findings.extend(check_serving(servers))
+    return notes.findings
+
+
+def _for_eks(corefile: Corefile) -> list[Finding]:
+    results = {version: _for_version(corefile, version) for version in EKS_VERSIONS}
+    failing = [version for version, findings in results.items() if _errors(findings)]
+    if len(failing) in (0, len(results)):
+        return results[NEWEST_KNOWN]
+    passing = [version for version in results if version not in failing]
+    error = _errors(results[failing[0]])[0]
+    cause = f"The verdict depends on the version: {passing[-1]} accepts this, {failing[0]} does not ({error.cause})"
+    advice = "Say which version the cluster runs with --coredns-version"
+    return [*results[passing[-1]], Finding("unknown", cause, advice, error.line, error.column)]
+
+
+def _name_invisible_characters(text: str, findings: list[Finding]) -> list[Finding]:
+    """Says what a word that looks right really holds."""
+    places = {(finding.line, finding.column): index for index, finding in enumerate(findings)}
+    named = list(findings)
+    for token in tokenize(text):
+        unusual = re.findall(r"[^\t\r\n -~]", token.text)
+        hidden = next((each for each in unusual if unicodedata.category(each) in ("Cf", "Cc")), None)
+        if hidden is None:
+            continue
+        what = f"the invisible character U+{ord(hidden):04X} {unicodedata.name(hidden, '')}".rstrip()
+        advice = "Delete the word and type it again"
+        if (index := places.get((token.line, token.column))) is not None:
+            named[index] = replace(
+                named[index], cause=f"{named[index].cause}: it holds {what}", suggestion=advice
+            )
+        else:
+            named.append(Finding("warning", f"This word holds {what}", advice, token.line, token.column))
+    return named

@@ -53,8 +53,11 @@ class Directive:
 
 @dataclass(frozen=True)
 class Block:
+    """`end` is the offset just past the block's closing brace."""
+
     keys: list[Token]
     directives: list[Directive]
+    end: int = 0
 
 
 @dataclass(frozen=True)
@@ -98,12 +101,15 @@ class _Parser:
             elif len(keys) == 1 and keys[0].text.startswith("(") and keys[0].text.endswith(")"):
                 self._snippet(keys[0])
             else:
-                blocks.append(Block(keys, self._directives()))
+                blocks.append(Block(keys, self._directives(), self._last_end()))
         return Corefile([block for block in blocks if block.keys], self._file_imports)
 
     def _take(self) -> Token:
         self._taken.append(self._ahead.pop())
         return self._taken[-1]
+
+    def _last_end(self) -> int:
+        return self._taken[-1].end if self._taken else 0
 
     def _next_is(self, text: str) -> bool:
         return bool(self._ahead) and self._ahead[-1].text == text
