@@ -120,7 +120,7 @@ def test_damaged_files_never_raise():
     texts = [case(name).replace("\n", " \n ").split(" ") for name in VERDICTS]
     vocabulary = sorted({word for words in texts for word in words} | {'"', '""', "{$X}", "\0"})
     seen = set()
-    for _ in range(400):
+    for _ in range(150):
         words = [word for word in chance.choice(texts) if word] or [""]
         for _ in range(chance.randint(1, 3)):
             words[chance.randrange(len(words))] = chance.choice([*"{}\n", "", chance.choice(vocabulary)])

@@ -96,7 +96,8 @@ def _for_eks(corefile: Corefile) -> list[Finding]:
         return results[NEWEST_KNOWN]
     passing = [version for version in results if version not in failing]
     error = _errors(results[failing[0]])[0]
-    cause = f"The verdict depends on the version: {passing[-1]} accepts this, {failing[0]} does not ({error.cause})"
+    cause = f"The verdict depends on the version: {passing[-1]} accepts this, {failing[0]} does not"
+    cause += f" ({error.cause})"
     advice = "Say which version the cluster runs with --coredns-version"
     return [*results[passing[-1]], Finding("unknown", cause, advice, error.line, error.column)]
 

@@ -130,12 +130,14 @@ def _check_later_properties(directive: Directive, notes: Notes) -> None:
 
 def _check_duplicates(servers: list[Server], notes: Notes) -> None:
     served: dict[tuple[Address, str], Token] = {}
-    for server in sorted(reversed(servers), key=lambda server: "view" in server.plugins):
+    for server in sorted(servers[::-1], key=lambda server: "view" in server.plugins):
         bound = [arg for stanza in server.plugins.get("bind", []) for arg in stanza.args] or [""]
         for key, address in zip(server.block.keys, server.addresses, strict=True):
             later = next((served[address, host] for host in bound if (address, host) in served), None)
             served.update({(address, host): key for host in bound})
             if later and "view" in server.plugins:
+                if notes.version < FIRST_VERSION["view"]:
+                    continue
                 # With only its view blanked out, the block would be a duplicate.
                 whole = Token("", key.line, key.column, server.block.keys[0].start, server.block.end)
                 notes.features.append(Feature(FIRST_VERSION["view"], "A server block with a view", [whole]))
