@@ -73,7 +73,7 @@ def _start_isolated(order: Order, stack: ExitStack) -> _Pod:
     certificate, tls = _self_signed(Path(order.folder))
     isolation.enter()
     isolation.add_address(_POD_ADDRESS, isolation.add_pod_interface() if "eth0" in order.text else "lo")
-    for address, port in {(_NODE_RESOLVER, 53), *map(tuple, order.upstreams)}:
+    for address, port in {(_NODE_RESOLVER, 53), *((host, port) for host, port in order.upstreams)}:
         isolation.add_address(address)
         stack.enter_context(StubUpstream(address, port))
     api = stack.enter_context(StubApi(_LOOPBACK, order.names, tls))

@@ -58,7 +58,7 @@ class Rehearsal:
 
 def binary_version(binary: Path, patience: Patience = _USUAL_PATIENCE) -> Version:
     try:
-        command = [binary.absolute(), "-version"]
+        command = [str(binary.absolute()), "-version"]
         said = subprocess.run(
             command, env={}, stdin=subprocess.DEVNULL, capture_output=True, timeout=patience.start_timeout
         ).stdout

@@ -24,15 +24,17 @@ _STOPPER = "never-started: { } "
 STOPPER_ERROR = '"never-started:"'
 _UNASSIGNED_ADDRESS = "192.0.2.1"
 
-# With the properties below, these open no connection and no file.
-_SELF_CONTAINED = frozenset(
-    "acl any autopath bufsize cache cancel chaos debug dns64 erratic errors header k8s_external loadbalance "
-    "local log loop metadata minimal multisocket nsid reload rewrite shed template timeouts view whoami".split()
-)
-_REACH_OUT = frozenset(
-    "auto azure clouddns dnssec dnstap etcd geoip grpc grpc_server https https3 nomad pprof proxyproto quic "
-    "route53 secondary sign tls trace transfer tsig".split()
-)
+# But for the properties below, these open no connection and no file.
+_SELF_CONTAINED_NAMES = """
+    acl any autopath bufsize cache cancel chaos debug dns64 erratic errors header k8s_external loadbalance
+    local log loop metadata minimal multisocket nsid reload rewrite shed template timeouts view whoami
+"""
+_REACHING_NAMES = """
+    auto azure clouddns dnssec dnstap etcd geoip grpc grpc_server https https3 nomad pprof proxyproto quic
+    route53 secondary sign tls trace transfer tsig
+"""
+_SELF_CONTAINED = frozenset(_SELF_CONTAINED_NAMES.split())
+_REACH_OUT = frozenset(_REACHING_NAMES.split())
 _PROPERTIES_THAT_REACH_OUT = {
     "bind": {"except"},
     "forward": {"resolver", "source_address"},
