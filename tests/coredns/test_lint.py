@@ -74,6 +74,11 @@ def test_errors_say_where_and_what_to_do(old, new, line, words):
     assert words in str(finding)
 
 
+def test_a_zone_that_coredns_accepts_but_no_query_matches_is_a_warning():
+    text = case("eks-style-default") + ".corp.example {\n forward . 192.0.2.1\n}"
+    assert [finding.severity for finding in lint(text, OLD)] == ["warning"]
+
+
 def test_an_unknown_name_is_not_an_error_in_a_version_without_rules():
     assert verdict(edited("pods insecure", "novelty"), Version(1, 99)) == "unknown"
 

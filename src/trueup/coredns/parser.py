@@ -156,7 +156,7 @@ class _Parser:
 
     def _directives(self) -> list[Directive]:
         opening = self._take() if self._next_is("{") else None
-        directives = []
+        directives: list[Directive] = []
         while self._ahead:
             if self._next_is("}"):
                 self._take()

@@ -20,6 +20,8 @@ def read(reader: Reader) -> None:
     if len(args) - 1 > _MOST_UPSTREAMS:
         raise refusal(args[-1], f"forward takes at most {_MOST_UPSTREAMS} upstreams")
     reader.block(_PROPERTIES)
+    if [target.text for target in args[1:]] == ["/etc/hosts"]:
+        raise refusal(args[1], "/etc/hosts names no name server", "Use /etc/resolv.conf")
     for target in args[1:]:
         _upstream(reader, target)
 

@@ -185,6 +185,7 @@ def _loadbalance(reader: Reader) -> None:
         reader.notes.needs(Version(1, 10, 1), "loadbalance weighted", reader.tokens)
     elif args:
         v.choice("round_robin", "weighted")(args[0])
+        v.count(name, args, 1, 1)
     if reader.notes.version >= Version(1, 12, 4):
         reader.block({"prefer": v.since(1, 12, 4), "reload": v.line()})
     elif reader.next_in_block() and reader.current.text != "reload":

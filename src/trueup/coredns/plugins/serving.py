@@ -21,8 +21,8 @@ _UNPREDICTABLE = frozenset(
 
 
 def check_serving(servers: list[Server]) -> Iterator[Finding]:
-    for probe, port in _PROBE_PORTS.items():
-        yield from _check_probe(servers, probe, port)
+    for probe, probed_port in _PROBE_PORTS.items():
+        yield from _check_probe(servers, probe, probed_port)
     ports = [each.port for server in servers for each in server.addresses if each.scheme == "dns"]
     if ports and _DNS_PORT not in ports:
         yield Finding("warning", "No server block listens on port 53, where EKS sends queries")

@@ -63,7 +63,7 @@ def _address(key: Token, notes: Notes) -> Address:
     zone = v.zone_of(key.text)
     if zone != "." and "\\" not in zone and not all(0 < len(label) < 64 for label in zone[:-1].split(".")):
         advice = "Put a space before the {" if "{" in zone else "No label may be empty or over 63 characters"
-        notes.findings.append(refusal(key, f"{key.text!r} is not a valid zone", advice).finding)
+        notes.warn(key, f"No query can match the zone {key.text!r}", advice)
     elif key.text == "}":
         notes.warn(key, "This } closes nothing, and is read as a zone", "Remove it")
     return Address(scheme, zone, int(port[1]) if port else _DEFAULT_PORTS.get(scheme, 53))
@@ -130,7 +130,8 @@ def _check_later_properties(directive: Directive, notes: Notes) -> None:
 
 def _check_duplicates(servers: list[Server], notes: Notes) -> None:
     served: dict[tuple[Address, str], Token] = {}
-    for server in sorted(servers[::-1], key=lambda server: "view" in server.plugins):
+    # Blocks without a view claim their zones first; within each group, the last block does.
+    for server in reversed(sorted(servers, key=lambda server: "view" not in server.plugins)):  # noqa: C413
         bound = [arg for stanza in server.plugins.get("bind", []) for arg in stanza.args] or [""]
         for key, address in zip(server.block.keys, server.addresses, strict=True):
             later = next((served[address, host] for host in bound if (address, host) in served), None)
