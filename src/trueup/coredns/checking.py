@@ -99,6 +99,9 @@ class Checker:
     def _rehearse(self, text: str, target: Version | None) -> tuple[Rehearsed | None, list[Finding]]:
         binary, version = self._coredns
         text, not_exercised = lint.for_binary(text, target, version)
+        if target and version > target:
+            text, refused = without_retired_syntax(text, version)
+            not_exercised = [*not_exercised, *refused]
         outcome = rehearsal.rehearse(text, binary, expect=self.expect)
         gaps = [replace(gap, severity="unknown") if self.strict else gap for gap in not_exercised]
         ran = None if outcome.safety == "unknown" else Rehearsed(binary, version, outcome.mode)
@@ -108,6 +111,19 @@ class Checker:
     def _coredns(self) -> tuple[Path, Version]:
         binary = Path(self.binary or shutil.which("coredns") or binaries.find("coredns")).absolute()
         return binary, rehearsal.binary_version(binary)
+
+
+def without_retired_syntax(text: str, binary: Version) -> tuple[str, list[Finding]]:
+    """For a text that its target accepts: blanks the lines that a newer binary refuses, with warnings."""
+    lines, warnings = text.split("\n"), []
+    while error := next((f for f in lint.lint("\n".join(lines), binary) if f.severity == "error"), None):
+        words = set(lines[error.line - 1].split()) if error.line else set()
+        if not words or words & {"{", "}"}:
+            raise UnavailableError(f"CoreDNS {binary} is stricter than the target: {error.cause}")
+        lines[error.line - 1] = ""
+        cause = f"This line was not exercised, because CoreDNS {binary} refuses it: {error.cause}"
+        warnings.append(Finding("warning", cause, "Fix it before you upgrade", error.line, error.column))
+    return "\n".join(lines), warnings
 
 
 def _verdict(findings: list[Finding]) -> Verdict:
