@@ -75,7 +75,7 @@ def test_up_serves_the_contract_and_its_directory_is_reusable_after_kill_9(tmp_p
         assert (second.returncode, "already running" in second.stderr) == (2, True)
         in_shell(directory, "kubectl create configmap from-before")
 
-        assert set(children(directory)) == {"etcd", "kube-apiserver", "kube-controller-manager"}
+        assert set(children(directory)) == {"etcd", "kube-apiserver", "kube-controller-manager", "coredns"}
         first.kill()
         wait_until(lambda: not children(directory))
 

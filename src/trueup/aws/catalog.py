@@ -10,6 +10,7 @@ from trueup.aws.accounts_lookup import ACCOUNT_WATCH
 from trueup.aws.checks import access_check
 from trueup.aws.eks.access_entry import AccessEntries
 from trueup.aws.eks.addon import Addons
+from trueup.aws.eks.cluster_addons import read_addon_issues
 from trueup.aws.eks.nodegroup import Nodegroups
 from trueup.aws.kinds import AwsKind
 from trueup.aws.rds.db_instance import DBInstances
@@ -17,6 +18,7 @@ from trueup.aws.route53.registration import add_route53, has_dns_filter
 from trueup.aws.s3.bucket import Buckets
 from trueup.aws.sdk import Sdk
 from trueup.aws.settings import SETTINGS_CLASSES, AwsSettings
+from trueup.coredns.controller import add_coredns
 from trueup.coredns.settings import CoreDnsSettings
 from trueup.managed.registration import manage
 from trueup.runtime.environment import Setup
@@ -49,6 +51,7 @@ def build_operator(*settings: object) -> Operator:
     watches = [ACCOUNT_WATCH] if by_account else []
     for kind in KINDS:
         manage(operator, kind, watches=watches, checks=[access_check(kind)], rights=kind.rights)
+    add_coredns(operator, read_addon_issues)
     by_class: dict[type, Any] = {cls: cls() for cls in (Settings, *SETTINGS_CLASSES)}
     by_class |= {type(given): given for given in settings}
     # With --controllers the operator runs only those named, and can offer dns when a name is unknown.

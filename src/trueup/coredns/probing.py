@@ -98,7 +98,7 @@ async def read_counters(pod: Pod, settings: CoreDnsSettings) -> Counters | None:
 
 
 async def fails_liveness(pod: Pod, settings: CoreDnsSettings) -> bool:
-    """True only for a refusal or a bad status. Silence may be a network policy that the kubelet is exempt from."""
+    """Only on a refusal or a bad status. Silence may be a network policy that the kubelet is exempt from."""
     if (get := (pod.spec.coredns.liveness_probe or {}).get("httpGet")) is None:
         return False
     port = get["port"] if isinstance(get["port"], int) else pod.spec.port(get["port"], 8080)
