@@ -231,7 +231,10 @@ class Addons(EksKind[Addon, AddonSpec]):
         """If the update's ID is lost in a crash, the same token gets it back instead of a second update."""
         status, attempt = self.obj.status, self.spec.attempt
         token = digest(self.obj.metadata.uid, status.update and status.update.id, software_params(state))
-        status.update = AddonUpdate(id=await self._api.update(state, token[:36]), attempt=attempt)
+        update_id, done = await self._api.update(state, token[:36])
+        status.update = AddonUpdate(
+            id=update_id, attempt=attempt, state="Successful" if done else "InProgress"
+        )
 
     async def delete(self, observed: Observation[AddonSpec], ctx: Context) -> None:
         await self._api.find("DeleteAddon", preserve=self.spec.preserve_on_delete is not False)
@@ -244,7 +247,7 @@ class Addons(EksKind[Addon, AddonSpec]):
         if self._eks_status == "ACTIVE":
             return None
         if self._eks_status == "DEGRADED":
-            ctx.stalled("Degraded", f"EKS reports DEGRADED, which no update would mend: {self._health}")
+            ctx.stalled("Degraded", f"EKS reports DEGRADED, though it matches the spec: {self._health}")
         elif self._eks_status == "CREATE_FAILED":
             advice = "Remove the cause, then delete the object and apply it again"
             ctx.stalled("CreateFailed", f"EKS could not install it: {self._health}. {advice}")

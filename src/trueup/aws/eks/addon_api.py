@@ -67,10 +67,10 @@ class AddonApi:
         found = reply["association"]
         return PodIdentity(role_arn=found["roleArn"], service_account=found["serviceAccount"])
 
-    async def update(self, state: AddonSpec, token: str | None = None) -> str:
-        """Gives the update's ID."""
+    async def update(self, state: AddonSpec, token: str | None = None) -> tuple[str, bool]:
+        """Gives the update's ID, and whether it has already succeeded."""
         reply = await self.call("UpdateAddon", clientRequestToken=token, **software_params(state))
-        return str(reply["update"]["id"])
+        return reply["update"]["id"], reply["update"]["status"] == "Successful"
 
     async def outcome(self, update_id: str) -> tuple[str, str | None]:
         """An update's state and errors. One that EKS no longer knows is Unknown."""

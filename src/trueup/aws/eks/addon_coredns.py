@@ -149,6 +149,7 @@ class CoreDnsGuard:
         files = workload.config.data | {"Corefile": corefile}
         result = await run_canary(self._ctx, files, workload.template, image)
         metrics.CANARIES.labels(result.safety).inc()
+        self._ctx.event("CanaryRan", f"{result.safety}: {result.message}", warning=result.safety != "safe")
         verdicts[key] = result, clock() + _REMEMBERED_FOR[result.safety] * self.settings.canary_timeout
         return result
 

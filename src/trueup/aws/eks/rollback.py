@@ -101,7 +101,7 @@ class Restorer:
         values = parse_values(live.configuration_values, "the add-on's configuration values")
         await self._mark(api, addon, corefile_in(live.configuration_values))
         text = json.dumps(values | {"corefile": self.source.corefile})
-        update = await api.update(replace(live, configuration_values=text, resolve_conflicts="OVERWRITE"))
+        update, _ = await api.update(replace(live, configuration_values=text, resolve_conflicts="OVERWRITE"))
         self.say(f"Started the update {update} of the add-on {NAME} in {api.cluster}.")
         while (outcome := await api.outcome(update))[0] == "InProgress":
             await asyncio.sleep(self.poll_interval)
