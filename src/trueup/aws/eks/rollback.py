@@ -103,7 +103,8 @@ class Restorer:
         text = json.dumps(values | {"corefile": self.source.corefile})
         update, _ = await api.update(replace(live, configuration_values=text, resolve_conflicts="OVERWRITE"))
         self.say(f"Started the update {update} of the add-on {NAME} in {api.cluster}.")
-        while (outcome := await api.outcome(update))[0] == "InProgress":
+        # Reads lag, so at first EKS does not know the update that it has just accepted.
+        while (outcome := await api.outcome(update))[0] in ("InProgress", "Unknown"):
             await asyncio.sleep(self.poll_interval)
         if outcome[0] != "Successful":
             raise TrueupError(
