@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Awaitable, Callable, Sequence
 
 from trueup.errors import TrueupError
-from trueup.sandbox.demo import accidental_delete, recreate_loop, revoked_namespace, silent_denial
+from trueup.sandbox.demo import accidental_delete, recreate_loop, revoked_namespace, silent_denial, time_bomb
 from trueup.sandbox.demo.stage import Narrator, Stage
 from trueup.sandbox.environment import Sandbox
 
@@ -12,6 +12,7 @@ INCIDENTS: dict[str, Callable[[Stage], Awaitable[None]]] = {
     "silent-denial": silent_denial.stage_incident,
     "revoked-namespace": revoked_namespace.stage_incident,
     "recreate-loop": recreate_loop.stage_incident,
+    "time-bomb": time_bomb.stage_incident,
     "accidental-delete": accidental_delete.stage_incident,
 }
 
