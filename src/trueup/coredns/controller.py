@@ -165,7 +165,6 @@ class _Monitor:
                 record = VerifiedCorefile(
                     corefile=workload.config.corefile, image=workload.image, verified_at=now
                 )
-                record.rolled_back_from = last.rolled_back_from if last else None
                 await stored.save(client, stored.VERIFIED, home, record)
                 self._verified = self._about
         verdict = RestartVerdict(

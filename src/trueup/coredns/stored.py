@@ -39,8 +39,6 @@ class VerifiedCorefile(Model):
     corefile: str
     image: str
     verified_at: str
-    # Set by `trueup rollback`: the SHA-256 of the Corefile that it replaced, which is not applied again.
-    rolled_back_from: str | None = None
 
 
 async def load(client: Client, name: str, namespace: str, model: type[T]) -> T | None:
