@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import json
 import os
+from unittest import mock
 
 from aiobotocore.config import AioConfig
 from aiobotocore.session import AioSession
@@ -13,8 +14,11 @@ from botocore import xform_name
 from support.cluster import eventually
 
 from trueup import binaries
-from trueup.aws import catalog
+from trueup.aws import catalog, iam
+from trueup.aws.caller import Caller
+from trueup.aws.permissions import iam_action
 from trueup.aws.settings import SETTINGS_CLASSES
+from trueup.runtime.leases import FENCE
 
 # The settle time must stay above the simulated AWS's read lag.
 _QUICK = {
@@ -76,8 +80,27 @@ async def aws_operator(cluster, *controllers, **overrides):
     """Runs these controllers until the block ends. Pass a short `resync` to have drift noticed."""
     await install_crds(cluster)
     settings = aws_settings(cluster, *controllers, **overrides)
-    async with catalog.build_operator(*settings).running(*settings) as running:
-        yield running
+    with within_iam_policy(controllers):
+        async with catalog.build_operator(*settings).running(*settings) as running:
+            yield running
+
+
+@contextlib.contextmanager
+def within_iam_policy(controllers):
+    """Fails if an operator in this process makes a call that `trueup iam-policy` would not allow."""
+    made, call = set(), Caller.call
+
+    async def recording(self, service, operation, /, **params):
+        # Only an operator has a fence. GetCallerIdentity needs no right, and AssumeRole is the Accounts'.
+        if FENCE.get() is not None and service != "sts":
+            made.add(iam_action(service, operation))
+        return await call(self, service, operation, **params)
+
+    with mock.patch.object(Caller, "call", recording):
+        yield
+    statements = iam.iam_policy(controllers)["Statement"]
+    lacking = made - {action for statement in statements for action in statement["Action"]}
+    assert not lacking, f"the IAM policy lacks {sorted(lacking)}"
 
 
 @functools.cache

@@ -1,0 +1,37 @@
+"""`aws_operator` checks every call of every test against the policy. These are the policy's other forms."""
+
+import json
+
+import pytest
+from support.aws_operator import aws_operator
+from support.cluster import eventually
+from support.processes import trueup
+
+from trueup.aws import iam
+
+
+def allowed(policy):
+    return {action for statement in policy["Statement"] for action in statement["Action"]}
+
+
+async def test_a_policy_holds_only_what_its_controllers_need():
+    printed = await trueup("iam-policy", "--controllers=dns,coredns", "--zone-id-filter=/hostedzone/Z1")
+    policy = json.loads(printed.stdout)
+    assert {action.partition(":")[0] for action in allowed(policy)} == {"route53", "eks"}
+    writing = next(s for s in policy["Statement"] if "route53:ChangeResourceRecordSets" in s["Action"])
+    assert writing["Resource"] == ["arn:*:route53:::hostedzone/Z1"]
+
+
+def test_no_delete_removes_exactly_the_deletes_of_whole_resources():
+    removed = allowed(iam.iam_policy(())) - allowed(iam.iam_policy((), no_delete=True))
+    assert len(removed) == 5
+    assert [a for a in allowed(iam.iam_policy((), no_delete=True)) if ":Delete" in a] == [
+        "s3:DeleteBucketPolicy"
+    ]
+
+
+async def test_a_call_that_the_policy_lacks_fails_the_test(cluster, aws, monkeypatch):
+    monkeypatch.setattr(iam, "actions_of", lambda controller: set())
+    with pytest.raises(AssertionError, match="s3:ListAllMyBuckets"):
+        async with aws_operator(cluster, "bucket") as running:
+            await eventually(lambda: running.is_ready)
