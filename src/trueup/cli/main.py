@@ -23,6 +23,8 @@ _COMMANDS = {
     "approve": ("holds", "Approve the plan that a Hold lists."),
     "reject": ("holds", "Reject the plan that a Hold lists; held deletions are retained."),
     "rollback": ("rollback", "Restore the last verified Corefile, without cluster DNS."),
+    "iam-policy": ("iam_policy", "Print the least IAM policy for some controllers."),
+    "init": ("init", "Start an operator of your own."),
     "sandbox": ("sandbox", "Run a local control plane and a simulated AWS."),
     "demo": ("demo", "Stage the incidents in a sandbox and show what trueup does."),
 }
