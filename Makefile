@@ -4,7 +4,7 @@ INSTALLED := .venv/installed
 MINISTACK := .venv/ministack/installed
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: setup demo test lint
+.PHONY: setup demo test lint generate
 .NOTPARALLEL:
 
 # A failed fetch is not fatal: only the local control plane needs the binaries.
@@ -24,6 +24,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+generate: $(INSTALLED)
+	$(BIN)/python scripts/generate_chart.py
 
 $(INSTALLED): requirements.txt pyproject.toml
 	@sh scripts/create-venv.sh "$(PYTHON)" .venv

@@ -10,7 +10,7 @@ from trueup.dns.provider import Zone
 from trueup.dns.state import Removed, StateStore
 from trueup.kube.objects import epoch_seconds, timestamp
 from trueup.managed.brake_rules import exceeds_share
-from trueup.managed.holds import HoldDesk, how_to_decide
+from trueup.managed.holds import HoldDesk, count_waiting, how_to_decide
 from trueup.managed.plans import digest
 from trueup.managed.settings import ManagedSettings
 from trueup.runtime.context import ControllerContext
@@ -48,6 +48,8 @@ class RemovalGate:
 
         `complete` means that every zone and source is readable, so what is not pending is really not.
         """
+        if self._desk is not None:
+            count_waiting(self._ctx)
         now = asyncio.get_running_loop().time()
         self._first_seen = {line: self._first_seen.get(line, now) for line in pending}
         self.cleared &= pending.keys()

@@ -149,6 +149,15 @@ class HoldDesk:
                 await self._ctx.client.delete(hold)
 
 
+def count_waiting(ctx: ControllerContext) -> None:
+    """Keeps the metric current. Call it now and then while leading."""
+    if (cache := ctx.cache(Hold)).is_current(ctx.operator_namespace):
+        holds = map(cache.peek, cache.keys())
+        metrics.HOLDS_WAITING.set(
+            sum(isinstance(hold, Hold) and hold.decision == "pending" for hold in holds)
+        )
+
+
 def how_to_decide(hold: Hold) -> str:
     if hold.decision == "rejected":
         return f"The Hold {hold.metadata.name} was rejected; change the spec"

@@ -13,7 +13,7 @@ from trueup.kube.schema import fields_of
 from trueup.managed.brake import LEDGER_RIGHTS, TERMINATING_INDEX, Brake
 from trueup.managed.deleting import FirstSeen, finalize
 from trueup.managed.fields import Identifies
-from trueup.managed.holds import HOLD_RIGHTS, hold_watch
+from trueup.managed.holds import HOLD_RIGHTS, count_waiting, hold_watch
 from trueup.managed.kinds import ManagedKind
 from trueup.managed.namespaces import NAMESPACE_RIGHTS, NAMESPACE_WATCH, poll_namespaces
 from trueup.managed.protection import protection_manifests
@@ -66,6 +66,7 @@ def manage(
         ctx.use(Brake).enrol(kind, ctx)
         while True:
             await asyncio.sleep(ctx.use(ManagedSettings).poll_interval)
+            count_waiting(ctx)
             with contextlib.suppress(KubeError):
                 await ctx.use(Brake).tidy(kind, ctx)
 

@@ -1,0 +1,71 @@
+# Each controller is opted into, and gets only the rights that it needs.
+controllers:
+  dns: false
+  accessentry: false
+  addon: false
+  nodegroup: false
+  bucket: false
+  dbinstance: false
+  coredns: false
+
+# The EKS cluster that this is installed in, and its region.
+clusterName: ""
+region: ""
+# Marks what this install owns. Default: kube-system's UID. Required with `namespaces`.
+ownerId: ""
+
+# Watch only these, with a Role in each. Default: the whole cluster.
+namespaces: []
+# Where, besides the release's namespace, EKS kinds and adoption are allowed.
+trustedNamespaces: []
+# Call AWS only as the role that a namespace's Account names.
+accounts: false
+deletionPolicy: delete
+
+dns:
+  domainFilters: []
+  zoneIdFilters: []
+  sources: [service, ingress]
+  policy: sync
+  txtOwnerId: ""
+
+# More flags of `trueup run`, and more variables.
+extraArgs: []
+extraEnv: []
+
+serviceAccount:
+  # For IRSA. For Pod Identity, leave it empty and associate the service account, which has the release's name.
+  roleArn: ""
+  annotations: {}
+
+image:
+  # No image is published. Build the Dockerfile and push it to your own registry.
+  repository: trueup
+  tag: ""  # default: the chart's appVersion
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+resources:
+  requests: {cpu: 100m, memory: 192Mi}
+  limits: {memory: 512Mi}
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+podAnnotations: {}
+
+# The CRDs and the admission policies that protect objects. An uninstall leaves both in place.
+# Of several releases in one cluster, only one installs them.
+crds:
+  install: true
+  admissionPolicies: true
+
+monitoring:
+  # These two need the Prometheus operator's CRDs.
+  podMonitor: false
+  prometheusRule: false
+  # A ConfigMap for Grafana's sidecar.
+  dashboard: false
+  labels: {}
+  # Where your copy of the manual's alerts page is served.
+  runbookUrl: docs/alerts.md
