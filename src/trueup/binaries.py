@@ -35,6 +35,9 @@ _PACKAGES = (
     _Package("kubernetes-server", "1.34.3", ("kube-apiserver", "kube-controller-manager")),
     _Package("kubernetes-client", "1.34.3", ("kubectl",)),
     _Package("coredns", "1.8.4", ("coredns",)),
+    # For the tests of the chart and the alerts. Neither the sandbox nor the demo asks for these.
+    _Package("kubernetes-helm", "4.2.0", ("helm",)),
+    _Package("prometheus", "2.34.0", ("prometheus",)),
 )
 _PACKAGE_OF = {program: package for package in _PACKAGES for program in package.programs}
 
