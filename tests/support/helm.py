@@ -1,0 +1,48 @@
+"""Runs the real helm on the chart."""
+
+import json
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from trueup import binaries
+
+ROOT = Path(__file__).parents[2]
+CHART = ROOT / "charts" / "trueup"
+EVERY_CONTROLLER = {
+    "controllers": dict.fromkeys(yaml.safe_load((CHART / "values.yaml").read_text())["controllers"], True),
+    "clusterName": "demo",
+    "region": "us-east-1",
+    "dns": {"domainFilters": ["example.com"]},
+}
+
+
+class HelmFailed(Exception):
+    pass
+
+
+def helm(*arguments, values=None, kubeconfig=os.devnull):
+    """Returns its output. A home of its own keeps the user's plugins and repositories out."""
+    command = [binaries.find("helm"), *arguments, *(() if values is None else ("--values", "-"))]
+    with tempfile.TemporaryDirectory() as home:
+        env = {"HOME": home, "KUBECONFIG": str(kubeconfig)}
+        result = subprocess.run(command, input=json.dumps(values), env=env, capture_output=True, text=True)
+    if result.returncode:
+        raise HelmFailed(result.stdout + result.stderr)
+    return result.stdout
+
+
+def render(values):
+    """The chart's objects, without the CRDs and admission policies."""
+    text = helm(
+        *("template", "trueup", CHART, "--namespace=trueup-system", "--set=crds.install=false"), values=values
+    )
+    return [manifest for manifest in yaml.safe_load_all(text) if manifest]
+
+
+def only(manifests, kind):
+    (found,) = (manifest for manifest in manifests if manifest["kind"] == kind)
+    return found
