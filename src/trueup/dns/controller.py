@@ -84,11 +84,9 @@ class DnsController:
                 if scope.scope in ("zone", "account", "brake"):
                     ctx.health.remove(scope.scope, scope.name)
             ctx.set_fatal(None)
-            for gauge in (metrics.HELD, metrics.FAILING, metrics.ALL_DENIED):
-                gauge.set(0)
 
     def _affected_by(self, changes: Changes) -> set[SourceRef]:
-        if changes.watches:
+        if changes.watches or any(kind in self._options.grant_kinds for kind, _ in changes.objects):
             for sync in self.zones.values():
                 sync.touch_waiting()
         stale = self.reader.affected_by(changes)
@@ -101,13 +99,12 @@ class DnsController:
         """Gives the longest wait before the next turn."""
         self._follow_accounts()
         wishes = self.reader.wishes
-        unsure = any(ref not in wishes.by_source or wishes.by_source[ref].keeps_all for ref in stale)
+        was_unsure = wishes.is_unsure
         names = await self.reader.read(stale)
         self._follow_zones()
         for sync in self.zones.values():
             sync.touch(name for name in names if is_within(name, sync.zone.name))
-            if unsure:
-                sync.touch_waiting()
+            sync.touch_held_by(stale if wishes.is_unsure == was_unsure else [*stale, None])
         self._unreported |= stale
         await self._report()
         wait = await self._gate_removals()
@@ -155,6 +152,7 @@ class DnsController:
                 self._tasks["zone", id] = self._ctx.spawn("zone", self.zones[id].run)
             self.zones[id].accounts = accounts
             self.zones[id].touch(name for name in wishes.names if is_within(name, zone.name))
+            self.zones[id].touch_waiting()
         self._unreported.update(wishes.by_source)
 
     def _stop(self, scope: str, id: str, name: str) -> None:
@@ -229,6 +227,9 @@ class DnsController:
         )
         metrics.OWNED.set(self._owned())
         metrics.FAILING.set(sum(len(sync.problems) for sync in zones))
+        reasons = [notice.reason for sync in zones for found in sync.problems.values() for _, notice in found]
+        for reason in ("NotConverging", "Contested"):
+            metrics.LOOPING.labels(reason).set(reasons.count(reason))
         metrics.ALL_DENIED.set(sum(bool(sync.denied) for sync in zones))
         self._ctx.set_fatal(self._fatal_cause())
 

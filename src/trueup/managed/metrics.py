@@ -1,8 +1,10 @@
 """Metrics of managed kinds."""
 
-from prometheus_client import Counter, Gauge
+from prometheus_client import Counter
+
+from trueup.runtime.metrics import leaders_gauge
 
 WRITES = Counter("trueup_writes", "Plans applied to external resources.", ["kind", "action", "result"])
 RETAINED = Counter("trueup_retained", "Objects released while their resource was kept.", ["kind"])
-HOLDS_WAITING = Gauge("trueup_holds_waiting", "Undecided Holds in the operator's namespace.")
+HOLDS_WAITING = leaders_gauge("trueup_holds_waiting", "Undecided Holds in the operator's namespace.")
 HOLDS_RAISED = Counter("trueup_holds_raised", "Holds created.", ["reason"])

@@ -1,5 +1,7 @@
 """The runtime's metrics. No label grows with the number of objects."""
 
+from collections.abc import Callable, Sequence
+
 from prometheus_client import Counter, Gauge, Histogram, disable_created_metrics
 
 disable_created_metrics()  # type: ignore[no-untyped-call]
@@ -28,3 +30,18 @@ UNHEALTHY = Gauge(
     "1 for each namespace, account, zone or watch that is not healthy.",
     ["controller", "scope", "name", "state"],
 )
+
+_RESETS: list[Callable[[], None]] = []
+
+
+def leaders_gauge(name: str, help: str, labels: Sequence[str] = ()) -> Gauge:
+    """A gauge that only the leader keeps current. Left as it was, it would keep an alert firing."""
+    gauge = Gauge(name, help, labels)
+    _RESETS.append(gauge.clear if labels else lambda: gauge.set(0))
+    return gauge
+
+
+def stand_down() -> None:
+    LEADER.set(0)
+    for reset in _RESETS:
+        reset()

@@ -231,7 +231,7 @@ class RunningOperator:
             if self._stop.is_set() and work:
                 await asyncio.wait(work, timeout=self._settings.shutdown_grace)
             await cancel_all([*work, *reporting])
-            metrics.LEADER.set(0)
+            metrics.stand_down()
 
     async def _flush_events(self, env: Environment) -> None:
         with contextlib.suppress(TimeoutError):

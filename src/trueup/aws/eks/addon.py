@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Literal
 
 from msgspec.structs import replace
-from prometheus_client import Gauge
 
 from trueup.aws.accounts_callers import Callers
 from trueup.aws.caller import Caller
@@ -30,9 +29,12 @@ from trueup.managed.ownership import Owner
 from trueup.managed.plans import Plan, digest
 from trueup.managed.settings import ManagedSettings
 from trueup.runtime.context import Context
+from trueup.runtime.metrics import leaders_gauge
 from trueup.runtime.outcomes import PermanentError, Requeue
 
-DEGRADED = Gauge("trueup_managed_addon_degraded", "1 for an Addon that is DEGRADED.", ["cluster", "addon"])
+DEGRADED = leaders_gauge(
+    "trueup_managed_addon_degraded", "1 for an Addon that is DEGRADED, else absent.", ["cluster", "addon"]
+)
 
 
 class _Schemas(dict[tuple[str, str], str]):
@@ -99,9 +101,8 @@ class Addons(EksKind[Addon, AddonSpec]):
         )
 
     async def observe(self) -> Observation[AddonSpec] | None:
-        with contextlib.suppress(KeyError):  # `show` sets it again, unless the object is being deleted.
-            if self.obj.metadata.deletion_timestamp:
-                DEGRADED.remove(self.spec.cluster_name, self.spec.name)
+        if self.obj.metadata.deletion_timestamp:
+            self._export_degraded(False)
         # The update is read first, so that the add-on is never older than the news that it ended.
         if (update := self.obj.status.update) and update.state == "InProgress":
             update.state, update.errors = await self._api.outcome(update.id)
@@ -155,13 +156,20 @@ class Addons(EksKind[Addon, AddonSpec]):
         status.addon_version = observed.state.addon_version if observed else None
         if (ctx := self._ctx) is None:
             return
-        DEGRADED.labels(self.spec.cluster_name, self.spec.name).set(degraded)
+        self._export_degraded(degraded and not self.obj.metadata.deletion_timestamp)
         ctx.condition("Degraded", degraded, "HealthIssues" if degraded else "NotDegraded", self._health)
         if degraded and is_news:
             ctx.event("AddonDegraded", f"EKS reports {self.spec.name} DEGRADED: {self._health}", warning=True)
         if self.spec.name == COREDNS and not self._is_own_dns:
             message = "it is not in the cluster that --cluster-name names, so its Corefile is only linted"
             ctx.condition(VERIFIED, None, "OtherCluster", message)
+
+    def _export_degraded(self, degraded: bool) -> None:
+        if degraded:
+            DEGRADED.labels(self.spec.cluster_name, self.spec.name).set(1)
+        else:
+            with contextlib.suppress(KeyError):
+                DEGRADED.remove(self.spec.cluster_name, self.spec.name)
 
     @property
     def _health(self) -> str:
