@@ -33,7 +33,11 @@ groups:
           summary: "Route 53 denies every write in a zone."
           runbook_url: docs/alerts.md#trueupdnswritesdenied
       - alert: TrueupDnsStale
-        expr: time() - (trueup_dns_last_sync_timestamp_seconds > 0) > 1800 and on (instance) trueup_leader == 1
+        # The timestamp is 0 while a zone has never been read, and also where the dns controller is off.
+        expr: >-
+          time() - trueup_dns_last_sync_timestamp_seconds > 1800
+          and on (instance) trueup_leader == 1
+          and on (instance) trueup_controller_state{controller="dns"}
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -58,7 +62,9 @@ groups:
   - name: trueup-recreate-loop
     rules:
       - alert: TrueupWriteLoop
-        expr: sum by (controller, reason) (trueup_stalled_objects{reason=~"NotConverging|Contested"}) > 0
+        expr: >-
+          sum by (controller, reason) (trueup_stalled_objects{reason=~"NotConverging|Contested"}) > 0
+          or label_replace(sum by (reason) (trueup_dns_looping_names), "controller", "dns", "", "") > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -97,11 +103,11 @@ groups:
           summary: "trueup cannot tell whether CoreDNS would restart."
           runbook_url: docs/alerts.md#trueupcorednsrestartunknown
       - alert: TrueupAddonDegraded
-        expr: max by (addon) (trueup_addon_degraded) == 1
+        expr: max by (addon) (trueup_addon_degraded) == 1 or max by (cluster, addon) (trueup_managed_addon_degraded) == 1
         for: 5m
         labels: {severity: critical}
         annotations:
-          summary: "The EKS add-on {{ $labels.addon }} is DEGRADED."
+          summary: "The EKS add-on {{ $labels.addon }}{{ with $labels.cluster }} of {{ . }}{{ end }} is DEGRADED."
           runbook_url: docs/alerts.md#trueupaddondegraded
       - alert: TrueupCoreDnsReloadFailed
         expr: sum(increase(trueup_coredns_failed_reloads_total[15m])) > 0
