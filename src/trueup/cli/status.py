@@ -1,124 +1,133 @@
 """`trueup status`."""
 
+import asyncio
+import contextlib
+import functools
 import json
 import sys
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any
 
 import click
-from rich.console import Console
-from rich.padding import Padding
-from rich.text import Text
+from msgspec.structs import replace
+from rich.console import Console, Group
+from rich.live import Live
 
 from trueup.cli.cluster import cluster_flags, operator_namespace_option, with_client
-from trueup.cli.printable import printable
-from trueup.durations import format_duration
-from trueup.kube.objects import Key, to_plain
+from trueup.cli.lines import Line, print_lines, wrapped
+from trueup.cli.status_text import status_lines
+from trueup.coredns.summary import summarise_coredns
+from trueup.kube.client import Client
+from trueup.kube.errors import KubeError
+from trueup.kube.objects import to_plain
 from trueup.managed.overview import Overview, gather_overview
+from trueup.runtime.settings import positive_duration
 
-# verdict: (exit status, last line, style)
-_VERDICTS = {
-    "healthy": (0, "Healthy.", "bold green"),
-    "attention": (1, "Something needs attention.", "bold yellow"),
-    "unknown": (3, "Health is unknown: there is no fresh report.", "bold red"),
-}
-
-# Depth, text and style.
-Line = tuple[int, str, str]
-_COMMAND = "cyan"
+_EXIT_STATUS = {"healthy": 0, "attention": 1, "unknown": 3}
+_PIPED_LINES = 60
+_SPARE_ROWS = 2  # for the prompt, or the time of the last reading
 
 
-def _installs(overview: Overview) -> Iterator[Line]:
-    if not overview.installs:
-        advice = "Is the operator running, and may it create and patch ConfigMaps in its namespace?"
-        yield 1, f"No health report was found. {advice} Name that namespace with -n.", "red"
-    for install in overview.installs:
-        report, age = install.report, format_duration(round(install.age_seconds))
-        state = report.health.state + ("" if report.ready else ", not ready")
-        state = f"STALE, last {state}" if install.stale else state
-        style = "red" if install.stale else "yellow" if install.unhealthy else "green"
-        yield 1, f"{report.health.name} in {install.namespace}: {state}", style
-        yield 2, f"reported {age} ago by {report.leader}; owner id {report.owner_id or 'none'}", ""
-        if install.stale:
-            every = format_duration(report.interval_seconds)
-            yield 2, f"A report is due every {every}. Check the operator's pods. If it was uninstalled:", ""
-            yield 2, f"kubectl delete configmap {install.config_map} -n {install.namespace}", _COMMAND
-        for scope in install.unhealthy:
-            retry = f", next retry {scope.next_retry}" if scope.next_retry else ""
-            name = " > ".join(scope.path[1:] or scope.path)
-            yield 2, f"{name}: {scope.state} since {scope.since}{retry}", "yellow"
-            if scope.cause:
-                yield 3, scope.cause, ""
+def _lines(console: Console, overview: Overview, everything: bool) -> list[Line]:
+    def fits(lines: Sequence[Line]) -> bool:
+        if not console.is_terminal:
+            return len(lines) <= _PIPED_LINES
+        return len(console.render_lines(Group(*map(wrapped, lines)))) <= console.height - _SPARE_ROWS
+
+    return status_lines(overview, None if everything else fits)
 
 
-def _holds(overview: Overview) -> Iterator[Line]:
-    for hold in overview.holds:
-        yield 1, f"{hold.namespace}/{hold.name} ({hold.reason}): {hold.summary}", "yellow"
-        yield from ((3, step, "") for step in hold.plan)
-        yield 2, hold.command, _COMMAND
+async def _readings(
+    read: Callable[[], Awaitable[Overview]], interval: float
+) -> AsyncIterator[Overview | str]:
+    """Overviews, or the cause of an outage. Only a failure of the first reading is raised."""
+    yield await read()
+    while True:
+        await asyncio.sleep(interval)
+        try:
+            yield await read()
+        except KubeError as error:
+            yield f"Health is unknown: {error}. Still trying."
 
 
-def _stalled(overview: Overview) -> Iterator[Line]:
-    for obj in overview.stalled:
-        since = f" since {obj.since}" if obj.since else ""
-        yield 1, f"{obj.kind} {Key(obj.namespace, obj.name)}: {obj.reason}{since}", "yellow"
-        yield 2, obj.message, ""
+def _news(reading: Overview | str) -> object:
+    """A reading without what changes by the mere passing of time."""
+    if isinstance(reading, str):
+        return reading
+    installs = [
+        (
+            one.config_map,
+            one.stale,
+            one.report.ready,
+            one.report.leader,
+            [replace(scope, next_retry=None) for scope in one.unhealthy],
+        )
+        for one in reading.installs
+    ]
+    return installs, replace(reading, installs=[])
 
 
-def _stranded(overview: Overview) -> Iterator[Line]:
-    for obj in overview.stranded:
-        yield 1, f"{obj.kind} {Key(obj.namespace, obj.name)} is being deleted, but {obj.cause}", "yellow"
-        yield 2, "To release the object and keep its resource:", ""
-        yield 2, obj.command, _COMMAND
+async def _watch(readings: AsyncIterator[Overview | str], output: str, everything: bool) -> None:
+    console, last = Console(highlight=False), None
 
+    def lines(reading: Overview | str) -> list[Line]:
+        body = (
+            [(0, reading, "bold red")] if isinstance(reading, str) else _lines(console, reading, everything)
+        )
+        return [(0, f"As of {time.strftime('%H:%M:%S')}", "dim"), *body]
 
-def _gaps(overview: Overview) -> Iterator[Line]:
-    grouped: dict[tuple[str, str], list[str]] = {}
-    for gap in overview.gaps:
-        grouped.setdefault((gap.where, gap.cause), []).append(gap.what)
-    for (where, cause), whats in grouped.items():
-        yield 1, f"{', '.join(whats)} in {where}: {cause}", "yellow"
-
-
-_SECTIONS: dict[str, Callable[[Overview], Iterator[Line]]] = {
-    "Installs": _installs,
-    "Waiting for approval": _holds,
-    "Stalled": _stalled,
-    "Stranded": _stranded,
-    "Could not read": _gaps,
-}
-
-
-def _print(overview: Overview) -> None:
-    console = Console(highlight=False)
-    for title, section in _SECTIONS.items():
-        if not (lines := list(section(overview))):
+    if console.is_terminal and output == "text":
+        with Live(console=console, auto_refresh=False) as live:
+            async for reading in readings:
+                live.update(Group(*map(wrapped, lines(reading))), refresh=True)
+    async for reading in readings:
+        if (news := _news(reading)) == last:
             continue
-        console.print(Text(title, style="bold"))
-        for depth, text, style in lines:
-            # Commands stay on one line for copying, and so does piped output, for grep.
-            if style == _COMMAND or not console.is_terminal:
-                console.print(Text("  " * depth + printable(text), style), soft_wrap=True)
-            else:
-                line = Text(printable(text), style, overflow="fold")
-                console.print(Padding.indent(line, 2 * depth))
-        console.print()
-    console.print(Text(*_VERDICTS[overview.verdict][1:]))
+        last = news
+        if output == "text":
+            print_lines(console, [*lines(reading), (0, "", "")])
+        else:
+            outage = {"verdict": "unknown", "error": reading}
+            click.echo(json.dumps(outage if isinstance(reading, str) else to_plain(reading)))
 
 
 @cluster_flags
 @click.command()
 @operator_namespace_option
 @click.option("-o", "--output", type=click.Choice(["text", "json"]), default="text", help="Default: text.")
-def status(namespace: str | None, output: str, **flags: Any) -> None:
-    """Show each install's health, the Holds that wait, and stalled or stranded objects.
+@click.option("--all", "everything", is_flag=True, help="Show long lists in full.")
+@click.option("-w", "--watch", is_flag=True, help="Keep it up to date until Ctrl-C.")
+@click.option(
+    "--interval",
+    type=positive_duration,
+    default="5s",
+    metavar="DURATION",
+    help="How often --watch reads the cluster. Default: 5s.",
+)
+def status(
+    namespace: str | None, output: str, everything: bool, watch: bool, interval: float, **flags: Any
+) -> None:
+    """Show what is unhealthy, held, stalled, drifting or paused, why, and the command that deals with it.
 
     It exits with 0 if all is healthy, 1 if something needs attention or could not be read, and 3 if there
     is no fresh report or the cluster cannot be reached.
     """
-    overview = with_client(flags, lambda client, home: gather_overview(client, namespace, home))
+
+    def read(client: Client, home: str) -> Awaitable[Overview]:
+        return gather_overview(client, namespace, home, summarise_coredns)
+
+    def follow(client: Client, home: str) -> Awaitable[None]:
+        return _watch(_readings(functools.partial(read, client, home), interval), output, everything)
+
+    if watch:
+        with contextlib.suppress(KeyboardInterrupt):
+            with_client(flags, follow)
+        return
+    overview = with_client(flags, read)
     if output == "json":
         click.echo(json.dumps(to_plain(overview), indent=2))
     else:
-        _print(overview)
-    sys.exit(_VERDICTS[overview.verdict][0])
+        console = Console(highlight=False)
+        print_lines(console, _lines(console, overview, everything))
+    sys.exit(_EXIT_STATUS[overview.verdict])

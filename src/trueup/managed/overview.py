@@ -2,15 +2,25 @@
 
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from typing import Literal
-
-from msgspec import field
 
 from trueup.kube.builtin import ConfigMap
 from trueup.kube.client import Client
-from trueup.kube.objects import Api, Model, Resource, Status, epoch_seconds
+from trueup.kube.errors import ApiError, Unauthorized
+from trueup.kube.objects import Api, Model, epoch_seconds
 from trueup.managed.holds import Hold
+from trueup.managed.overview_objects import (
+    AnyKind,
+    DegradedAddon,
+    Found,
+    PausedObject,
+    TroubledObject,
+    degraded_in,
+    drifting_in,
+    paused_in,
+    stalled_in,
+)
 from trueup.managed.status import FINALIZER
 from trueup.managed.survey import Gap, Survey
 from trueup.runtime.health import HealthReport, State
@@ -47,13 +57,18 @@ class WaitingHold(Model):
     command: str
 
 
-class StalledObject(Model):
-    kind: str
+class DnsVerdict(Model):
+    """Whether cluster DNS would survive a restart, according to the install in `namespace`."""
+
     namespace: str
-    name: str
+    safety: str
     reason: str
     message: str
-    since: str | None
+    command: str | None
+
+
+# CoreDNS is a layer above this one, so its reader is passed in. It takes an operator's namespace.
+ReadCoreDns = Callable[[Client, str], Awaitable[tuple[DnsVerdict, list[DegradedAddon]]]]
 
 
 class StrandedObject(Model):
@@ -70,26 +85,40 @@ class Overview(Model):
     verdict: Verdict
     installs: list[Install]
     holds: list[WaitingHold]
-    stalled: list[StalledObject]
+    coredns: list[DnsVerdict]
+    degraded_addons: list[DegradedAddon]
+    stalled: list[TroubledObject]
+    drifting: list[TroubledObject]
+    paused: list[PausedObject]
     stranded: list[StrandedObject]
     gaps: list[Gap]
 
 
-class _AnyKind(Resource, group="", version=""):
-    status: Status = field(default_factory=Status)
-
-
-async def gather_overview(client: Client, namespace: str | None, home: str) -> Overview:
+async def gather_overview(
+    client: Client, namespace: str | None, home: str, read_coredns: ReadCoreDns
+) -> Overview:
     """Covers the installs in `namespace`, or else all that may be read, and at least those in `home`."""
     survey = Survey(client)
     installs = await _installs(survey, namespace, home)
     holds = await _holds(survey, namespace, home, installs)
     objects = await _objects(survey, namespace, home, installs)
-    stalled, stranded = _stalled(objects), _stranded(objects, installs)
+    coredns, degraded = await _coredns(survey, installs, read_coredns)
+    degraded += degraded_in(objects, known=degraded)
+    stalled, drifting, stranded = stalled_in(objects), drifting_in(objects), _stranded(objects, installs)
+    not_safe = [one for one in coredns if one.safety != "safe"]
     gaps = sorted(survey.gaps, key=lambda gap: (gap.where, gap.what))
-    verdict = _verdict(installs, holds, stalled, stranded, gaps)
+    verdict = _verdict(installs, holds, not_safe, degraded, stalled, drifting, stranded, gaps)
     return Overview(
-        verdict=verdict, installs=installs, holds=holds, stalled=stalled, stranded=stranded, gaps=gaps
+        verdict=verdict,
+        installs=installs,
+        holds=holds,
+        coredns=coredns,
+        degraded_addons=degraded,
+        stalled=stalled,
+        drifting=drifting,
+        paused=paused_in(objects),
+        stranded=stranded,
+        gaps=gaps,
     )
 
 
@@ -136,6 +165,24 @@ def _unhealthy(scope: HealthReport, above: list[str]) -> Iterator[UnhealthyScope
         yield from _unhealthy(child, path)
 
 
+async def _coredns(
+    survey: Survey, installs: Sequence[Install], read: ReadCoreDns
+) -> tuple[list[DnsVerdict], list[DegradedAddon]]:
+    verdicts, degraded = [], {}
+    homes = {i.namespace for i in installs if any(c.name == "coredns" for c in i.report.health.children)}
+    for home in sorted(homes):
+        try:
+            verdict, addons = await read(survey.client, home)
+        except Unauthorized:
+            raise
+        except ApiError as error:
+            survey.gaps.append(Gap(what="the CoreDNS verdict", where=home, cause=str(error)))
+        else:
+            verdicts.append(verdict)
+            degraded |= {addon.name: addon for addon in addons}
+    return verdicts, list(degraded.values())
+
+
 async def _holds(
     survey: Survey, namespace: str | None, home: str, installs: Sequence[Install]
 ) -> list[WaitingHold]:
@@ -160,16 +207,16 @@ async def _holds(
 
 async def _objects(
     survey: Survey, namespace: str | None, home: str, installs: Sequence[Install]
-) -> list[tuple[Api, _AnyKind]]:
+) -> list[Found]:
     confined = bool(installs) and all(install.report.namespaces is not None for install in installs)
     watched = {name for install in installs for name in install.report.namespaces or ()}
     places = sorted(watched if confined else {*watched, namespace or home})
 
-    async def of_kind(api: Api) -> list[tuple[Api, _AnyKind]]:
+    async def of_kind(api: Api) -> list[Found]:
         if api.namespaced:
-            objects = await survey.everywhere(_AnyKind, places, enough=confined, api=api)
+            objects = await survey.everywhere(AnyKind, places, enough=confined, api=api)
         else:
-            objects = await survey.within(_AnyKind, [None], api=api)
+            objects = await survey.within(AnyKind, [None], api=api)
         if namespace and confined:
             objects = [obj for obj in objects if not api.namespaced or obj.metadata.namespace in watched]
         return [(api, obj) for obj in objects]
@@ -178,22 +225,7 @@ async def _objects(
     return [one for found in await asyncio.gather(*map(of_kind, kinds)) for one in found]
 
 
-def _stalled(objects: Sequence[tuple[Api, _AnyKind]]) -> list[StalledObject]:
-    return [
-        StalledObject(
-            kind=api.kind,
-            namespace=obj.metadata.namespace,
-            name=obj.metadata.name,
-            reason=stalled.reason,
-            message=stalled.message,
-            since=stalled.last_transition_time,
-        )
-        for api, obj in objects
-        if (stalled := obj.status.condition("Stalled")) and stalled.status == "True"
-    ]
-
-
-def _stranded(objects: Sequence[tuple[Api, _AnyKind]], installs: Sequence[Install]) -> list[StrandedObject]:
+def _stranded(objects: Sequence[Found], installs: Sequence[Install]) -> list[StrandedObject]:
     found = []
     for api, obj in objects:
         name, namespace = obj.metadata.name, obj.metadata.namespace
