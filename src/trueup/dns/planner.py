@@ -124,6 +124,11 @@ class _NamePlanning:
             return Notice(
                 "InvalidRecord", f"{self.name} is the zone's apex, which cannot be given a {record.type}"
             )
+        if parse_marker(record) is not None:
+            # It could make any record in the zone look like ours.
+            return Notice(
+                "InvalidRecord", f"{self.name} TXT is an ownership record, which cannot be declared"
+            )
         if (winner := self.accepted.get(record.slot)) is not None:
             return self._share(winner, claim)
         for other in self.accepted.values():
@@ -185,6 +190,7 @@ class _NamePlanning:
         """None if this claim may change or replace the record."""
         existing, holder, policy = tenure.record, tenure.holder, self.settings.policy
         migrating = tenure.owner is not None and tenure.owner == self.settings.migrate_from_txt_owner
+        migrating &= existing.type in self.planner.record_types
         if not self._is_ours(tenure) and not migrating:
             whose = f"belongs to the owner {tenure.owner!r}" if tenure.owner else "has no ownership record"
             return Notice(
@@ -227,9 +233,18 @@ class _NamePlanning:
                 others = [held for held in self.records.at(name) if held not in freed]
                 leftover = [held for held in others if held.slot == probe.slot and parse_marker(held)]
                 usable = all(held in leftover or can_coexist(probe, held) for held in others)
-                if usable and not is_shared(replace(probe, name=name), record, self.records, names):
+                marker_there = replace(probe, name=name)
+                shared = is_shared(marker_there, record, self.records, names)
+                if usable and not shared and not self._is_spoken_for(marker_there, record):
                     return name
         return None
+
+    def _is_spoken_for(self, marker: RecordSet, covered: RecordSet) -> bool:
+        """Whether another host's wanted record, which may be in the same batch, needs the marker's name."""
+        hosts = {marker.name, *self.planner.names.hosts_for(marker.name)} - {self.name}
+        wanted = ZoneRecords(c.record for host in hosts for c in self.wishes.claims_in(self.zone, host))
+        blocked = not all(can_coexist(marker, other) for other in wanted.at(marker.name))
+        return blocked or is_shared(marker, covered, wanted, self.planner.names)
 
     def _plan_write(self, source: SourceRef) -> None:
         leaving = [self.held[slot] for slot, by in self.displaced.items() if by == source]
@@ -290,6 +305,8 @@ class _NamePlanning:
             )
         elif self.wishes.keeps(holder, self.name) or holder in refused or (holder is None and refused):
             cause = f"{holder or 'an object that may be its source'} exists, but cannot publish it now"
+        elif (claimant := self.wishes.stale_claimant(record)) is not None:
+            cause = f"{claimant} wanted it too, and is not current"
         else:
             changes = tuple(RecordChange("DELETE", each) for each in self._with_markers([tenure]))
             self.plan.removals.append(Write(self.name, holder, changes, (record,), ()))

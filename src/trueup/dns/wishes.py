@@ -98,14 +98,23 @@ class Wishes:
         # The managed zones of each account whose zones are known.
         self.zones: dict[str, Sequence[Zone]] = {}
         self._by_name: dict[str, dict[SourceRef, list[Claim]]] = {}
+        # The account that each namespace last claimed in. It outlasts the namespace.
+        self.last_account: dict[str, str] = {}
+        self._keeping_all: set[SourceRef] = set()
 
     @property
     def names(self) -> Iterable[str]:
         return self._by_name
 
+    @property
+    def is_unsure(self) -> bool:
+        """Whether some source cannot tell which names it wants."""
+        return bool(self._keeping_all)
+
     def put(self, source: SourceRef, wish: Wish | None) -> frozenset[str]:
         """Gives the names that are affected."""
         old = self.by_source.pop(source, Wish())
+        (self._keeping_all.add if wish and wish.keeps_all else self._keeping_all.discard)(source)
         for name in old.names:
             del self._by_name[name][source]
             if not self._by_name[name]:
@@ -117,6 +126,7 @@ class Wishes:
             self._by_name.setdefault(name, {})[source] = []
         for claim in wish.claims:
             self._by_name[claim.record.name][source].append(claim)
+            self.last_account[source.namespace] = claim.account
         return old.names | wish.names
 
     def sources_of(self, name: str) -> Iterable[SourceRef]:
@@ -134,17 +144,22 @@ class Wishes:
                 found += [_placed(claim, zone) for claim in claims if zone in self.zones_of(claim)]
         return found
 
+    def stale_claimant(self, record: RecordSet) -> SourceRef | None:
+        """A source that wanted this record when it was last seen, and cannot be seen now."""
+        for source, claims in self._by_name.get(record.name, {}).items():
+            if self.sight(source) is Sight.STALE and any(c.record.slot == record.slot for c in claims):
+                return source
+        return None
+
     def keeps(self, source: SourceRef | None, name: str) -> bool:
         """Whether the source exists and its records at this name must stay. None asks about any source."""
         if source is None:
-            unsure = any(wish.keeps_all for wish in self.by_source.values())
-            return unsure or any(self.keeps(other, name) for other in self.sources_of(name))
+            return self.is_unsure or any(self.keeps(other, name) for other in self.sources_of(name))
         wish = self.by_source.get(source)
         if wish is None:
             return False
-        unplaced = any(
-            claim.account not in self.zones for claim in self._by_name.get(name, {}).get(source, ())
-        )
+        # Its account's zones are unknown, or none fits, as with a mistyped zone id.
+        unplaced = any(not self.zones_of(claim) for claim in self._by_name.get(name, {}).get(source, ()))
         return wish.keeps_all or name in wish.kept or unplaced
 
 
