@@ -56,6 +56,10 @@ class RemovalGate:
         if pending:
             await self._store.load()
         state = self._store.state
+        passed = set(state.cleared)
+        if passed:
+            self.cleared.update(line for line in pending if _token(line) in passed)
+            state.cleared = sorted(map(_token, self.cleared))[:_MOST_LISTED]
         if complete and state.retained:
             state.retained = sorted({_token(line) for line in pending}.intersection(state.retained))
         retained = set(state.retained)
@@ -85,11 +89,14 @@ class RemovalGate:
     async def _clear(self, lines: Sequence[str]) -> None:
         """They are counted before any is sent."""
         entry = Removed(at=timestamp(time.time()), count=len(lines))
-        self._store.state.removed.append(entry)
+        state, earlier = self._store.state, self._store.state.cleared
+        state.removed.append(entry)
+        state.cleared = sorted({*earlier, *map(_token, lines)})[:_MOST_LISTED]
         try:
             await self._store.save()
         except Exception:
-            self._store.state.removed.pop()
+            state.removed.pop()
+            state.cleared = earlier
             raise
         self.cleared.update(lines)
 
@@ -111,6 +118,7 @@ class RemovalGate:
         state.tripped = len(listed) < len(waiting)
         if decision == "approved":
             await self._clear(listed)
+            self._approved_digest = None  # The same records may be restored, and lost again.
         else:
             state.retained = sorted({*state.retained, *map(_token, listed)})
         await self._release()

@@ -10,7 +10,10 @@ _DENIALS_BEFORE_ASKING = 16
 
 
 class Sender:
-    """One round for one zone and account. Throttling, outages and bad credentials end it by raising."""
+    """One round for one zone and account. Throttling, outages and bad credentials end it by raising.
+
+    With `shared_zone`, bad credentials only reject this account's writes, so that the others go on.
+    """
 
     def __init__(
         self,
@@ -20,7 +23,9 @@ class Sender:
         *,
         is_current: Callable[[Write], bool],
         on_applied: Callable[[Sequence[Write]], None],
+        shared_zone: bool = False,
     ) -> None:
+        self._shared_zone = shared_zone
         self.rejected: list[tuple[Write, ProviderError]] = []
         self.in_flight: Sequence[Write] = ()
         self.all_denied: ProviderError | None = None
@@ -34,7 +39,7 @@ class Sender:
         for write in alone:
             await self._send([write])
         denial = next((error for _, error in self.rejected if error.fault is Fault.DENIED), None)
-        if denial is not None:
+        if denial is not None and self.all_denied is None:
             await self._ask_if_all_denied(denial)
 
     async def _send(self, writes: Sequence[Write], known_bad: ProviderError | None = None) -> bool:
@@ -64,7 +69,9 @@ class Sender:
                 self._account, self._zone, [c for write in writes for c in write.changes]
             )
         except ProviderError as error:
-            if error.fault not in (Fault.DENIED, Fault.INVALID):
+            if error.fault is Fault.CREDENTIALS and self._shared_zone:
+                self.all_denied = error
+            elif error.fault not in (Fault.DENIED, Fault.INVALID):
                 raise
             self.in_flight = ()
             self._denials += error.fault is Fault.DENIED

@@ -24,6 +24,8 @@ class DnsState(Model):
     tripped: bool = False
     # Digests of the records whose removal was rejected.
     retained: list[str] = field(default_factory=list)
+    # Digests of the removals that have passed the brake and are not done yet.
+    cleared: list[str] = field(default_factory=list)
     # The loop breaker, by zone id and name, for names that were written more than once.
     histories: dict[str, History] = field(default_factory=dict)
 

@@ -17,10 +17,12 @@ from trueup.dns.records import ZoneRecords
 from trueup.dns.removals import RemovalGate, removal_line
 from trueup.dns.sending import Sender
 from trueup.dns.state import StateStore
+from trueup.errors import TrueupError
 from trueup.kube.backoff import backoff
 from trueup.managed.settings import ManagedSettings
 from trueup.runtime.context import ControllerContext
 from trueup.runtime.health import State
+from trueup.runtime.outcomes import ReconcileError, StaleCacheError
 from trueup.runtime.tasks import wait_for
 
 T = TypeVar("T")
@@ -62,6 +64,10 @@ class ZoneSync:
         self._working: set[str] = set()
         self._listed: set[str] = set()  # names whose next plan rests on a listing
         self._spared: set[str] = set()
+        self._reconsidered: set[str] = set()  # spared names that may be removals now
+        # Names that are spared, refused or to be removed, by the sources in their markers, and the reverse.
+        self._waiting: dict[SourceRef | None, set[str]] = {}
+        self._holders: dict[str, set[SourceRef | None]] = {}
         self._doubtful: set[str] = set()
         self._busy = True
         self._wake = asyncio.Event()
@@ -75,7 +81,8 @@ class ZoneSync:
     @property
     def is_planned(self) -> bool:
         """Whether its removals are all known, or it is known that they cannot be."""
-        return self.error is not None or (self._records is not None and not self._listed)
+        unplanned = self._records is None or self._listed or self._reconsidered
+        return self.error is not None or not unplanned
 
     def is_pending(self, name: str) -> bool:
         return self._records is None or name in self._dirty or name in self._working
@@ -87,7 +94,14 @@ class ZoneSync:
 
     def touch_waiting(self) -> None:
         """After a watch changed: what was spared, refused or to be removed may differ now."""
+        self._reconsidered |= self._spared
         self.touch([*self._spared, *self.problems, *self.removals])
+
+    def touch_held_by(self, holders: Iterable[SourceRef | None]) -> None:
+        """The same, for only the records whose markers name these sources."""
+        names = {name for holder in holders for name in self._waiting.get(holder, ())}
+        self._reconsidered |= names & self._spared
+        self.touch(names)
 
     async def run(self) -> None:
         loop, failures = asyncio.get_running_loop(), 0
@@ -120,9 +134,14 @@ class ZoneSync:
         self._dirty |= self._quarantine.due_names()
         self._working, self._dirty = self._dirty, set()
         by_account: dict[str, list[Write]] = {}
+        granted: dict[str, str | None] = {}
         for count, name in enumerate(sorted(self._working), 1):
             for write in self._plan(records, name):
-                by_account.setdefault(self._account_for(write), []).append(write)
+                if (account := await self._account_for(write, granted)) is not None:
+                    by_account.setdefault(account, []).append(write)
+                else:
+                    notice = Notice("AccountUnknown", f"cannot {write} until its account's zones are known")
+                    self.problems.setdefault(name, []).append((write.source, notice))
             if count % _NAMES_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
         sending = {write.name for writes in by_account.values() for write in writes}
@@ -170,8 +189,28 @@ class ZoneSync:
         in_zone = name == self.zone.name or name.endswith(f".{self.zone.name}")
         return in_zone and is_managed_name(name, self._shared.planner.settings)
 
-    def _account_for(self, write: Write) -> str:
-        return write.account if write.account is not None else self.accounts[0]
+    async def _account_for(self, write: Write, granted: dict[str, str | None]) -> str | None:
+        """A removal has no claim, so it takes the account of the namespace in its marker. None is unknown."""
+        if write.account is not None:
+            return write.account
+        if write.source is None:
+            return self.accounts[0]
+        if (namespace := write.source.namespace) not in granted:
+            granted[namespace] = await self._account_of(namespace)
+        return granted[namespace]
+
+    async def _account_of(self, namespace: str) -> str | None:
+        """What a namespace leaves behind once it has no account here is cleared up by the first."""
+        wishes = self._shared.planner.wishes
+        try:
+            account = (await self._shared.provider.grant(self._shared.ctx, namespace)).account
+            if account not in wishes.zones:
+                return None
+        except (TrueupError, ValueError) as error:
+            if isinstance(error, StaleCacheError) or not isinstance(error, ReconcileError):
+                return None
+            account = wishes.last_account.get(namespace, "")
+        return account if account in self.accounts else self.accounts[0]
 
     def _plan(self, records: ZoneRecords, name: str) -> list[Write]:
         """Notes the name's outcome, and gives what may be sent now."""
@@ -199,7 +238,19 @@ class ZoneSync:
         _put(self.removals, name, removals)
         _put(self.problems, name, problems)
         (self._spared.add if plan.spared else self._spared.discard)(name)
+        self._reconsidered.discard(name)
+        waits = plan.spared or removals or problems
+        self._note_holders(name, {t.holder for t in plan.tenures if t.markers} if waits else set())
         return sendable
+
+    def _note_holders(self, name: str, holders: set[SourceRef | None]) -> None:
+        for holder in self._holders.get(name, ()):
+            self._waiting[holder].discard(name)
+            if not self._waiting[holder]:
+                del self._waiting[holder]
+        for holder in holders:
+            self._waiting.setdefault(holder, set()).add(name)
+        _put(self._holders, name, holders)
 
     async def _send(self, records: ZoneRecords, account: str, writes: Sequence[Write]) -> None:
         def applied(batch: Sequence[Write]) -> None:
@@ -207,6 +258,7 @@ class ZoneSync:
                 self.touch(self._quarantine.release_blanket())
             for write in batch:
                 records.apply(write.changes)
+                self.touch(self._neighbours(write))
                 self._breaker.note_written(write)
                 metrics.WRITES.labels(write.action, "ok").inc()
             self._shared.on_written(self.zone, batch)
@@ -217,7 +269,14 @@ class ZoneSync:
             plan = self._shared.planner.plan(self.zone, records, write.name)
             return write in plan.writes or write in plan.removals
 
-        sender = Sender(self._shared.provider, account, self.zone, is_current=is_current, on_applied=applied)
+        sender = Sender(
+            self._shared.provider,
+            account,
+            self.zone,
+            is_current=is_current,
+            on_applied=applied,
+            shared_zone=len(self.accounts) > 1,
+        )
         retries = [write for write in writes if write in self._quarantine]
         try:
             await sender.send([write for write in writes if write not in self._quarantine], retries)
@@ -232,6 +291,12 @@ class ZoneSync:
             self._doubtful.add(self.zone.name)  # One small listing tells whether reading is denied too.
         elif sender.rejected:
             self.denied.pop(account, None)
+
+    def _neighbours(self, write: Write) -> set[str]:
+        """Other wanted names that these records or markers may have stood in the way of."""
+        planner, changed = self._shared.planner, {change.record.name for change in write.changes}
+        hosts = changed.union(*map(planner.names.hosts_for, changed)) - {write.name}
+        return {host for host in hosts if planner.wishes.sources_of(host)}
 
     def _note_rejections(self, sender: Sender) -> None:
         for write, error in sender.rejected:
