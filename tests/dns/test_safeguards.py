@@ -67,6 +67,15 @@ def test_a_marker_makes_way_for_a_wanted_name():
     assert second.name not in [change.record.name for change in write.changes]
 
 
+def test_no_marker_is_left_to_claim_a_foreign_record():
+    untyped = marker_record(SHOP.name, SHOP, {"owner": "us", "resource": str(ONE)})
+    foreign = RecordSet(f"a-{SHOP.name}", "A", ("192.0.2.9",), 300)
+    zone, planner = ZoneRecords([*owned(SHOP, ONE), untyped, foreign]), planner_for()
+    (removal,) = planner.plan(ZONE, zone, SHOP.name).removals
+    zone.apply(removal.changes)
+    assert planner.plan(ZONE, zone, foreign.name).removals == []
+
+
 def context():
     ctx = MagicMock(settings=Settings(), owner_id="us", operator_namespace="home")
     ctx.use.return_value = ManagedSettings(deletion_delay=0.0)

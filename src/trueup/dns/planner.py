@@ -1,6 +1,6 @@
 """Plans one name in one zone. Pure, and its cost does not depend on the size of the zone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
@@ -180,7 +180,8 @@ class _NamePlanning:
         if other.slot in self.accepted or other.slot in self.displaced:
             return False
         # An untyped marker shares its record's name, and goes when that record does.
-        if any(marker.record == other for held in self.held.values() for marker in held.markers):
+        marked = [held for held in self.held.values() if any(m.record == other for m in held.markers)]
+        if marked and not any(can_coexist(record, held.record) for held in marked):
             return False
         return not can_coexist(record, other) or self._intrudes(
             claim, other, tenure.holder if self._is_ours(tenure) else None
@@ -317,15 +318,25 @@ class _NamePlanning:
         """The records and their markers, less any marker that a record which stays depends on."""
         staying = [tenure for tenure in self.held.values() if tenure not in leaving]
         needed = [tenure.markers[0].record for tenure in staying if tenure.markers]
-        names, found = self.planner.names, [tenure.record for tenure in leaving]
+        found = [tenure.record for tenure in leaving]
         for tenure in leaving:
-            found += [
-                marker.record
-                for marker in tenure.markers
-                if marker.record not in needed
-                and not is_shared(marker.record, tenure.record, self.records, names)
-            ]
+            found += [marker for marker in self._spent_markers(tenure) if marker not in needed]
         return list(dict.fromkeys(found))
+
+    def _spent_markers(self, tenure: Tenure) -> Iterator[RecordSet]:
+        """One that fits another host too goes as well: left behind, it would make that host's record ours."""
+        record, names = tenure.record, self.planner.names
+        for name, _ in names.candidates(record):
+            marker = parse_marker(self.records.get(name, ("TXT", record.set_id)))
+            if marker is None or not tenure.markers:
+                continue
+            if not is_shared(marker.record, record, self.records, names):
+                if marker in tenure.markers:
+                    yield marker.record
+            elif (marker.owner, marker.resource) == (tenure.owner, tenure.markers[0].resource):
+                others = set(names.hosts_for(name)) - {self.name}
+                if not any(tenure.holder in self.wishes.sources_of(host) for host in others):
+                    yield marker.record
 
 
 def _conflict(name: str, holder: SourceRef) -> Notice:
