@@ -168,7 +168,7 @@ def _unhealthy(scope: HealthReport, above: list[str]) -> Iterator[UnhealthyScope
 async def _coredns(
     survey: Survey, installs: Sequence[Install], read: ReadCoreDns
 ) -> tuple[list[DnsVerdict], list[DegradedAddon]]:
-    verdicts, degraded = [], {}
+    verdicts, degraded = list[DnsVerdict](), dict[str, DegradedAddon]()
     homes = {i.namespace for i in installs if any(c.name == "coredns" for c in i.report.health.children)}
     for home in sorted(homes):
         try:

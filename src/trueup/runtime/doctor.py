@@ -136,6 +136,8 @@ class _Cluster:
             return [passed(name, "these controllers need none")]
         if await self._reviewer.lacking([Access("get", "", "namespaces", "kube-system")], "kube-system"):
             detail = f"the default is kube-system's UID, which {self._account or 'you'} may not read"
+            if not self._settings.namespaces:
+                return [problem(name, detail, "Grant that right:", self._granting())]
             fix = "Pass --owner-id. If this install already owns resources, keep to the id in trueup status."
             return [problem(name, detail, fix)]
         try:
