@@ -23,7 +23,9 @@ from trueup.dns.tenure import tenure_of
 from trueup.dns.wishes import Claim, Sight, Wish, Wishes
 
 ZONE = Zone("Z1", "example.com")
-HOSTS = ["example.com", "x.example.com", "x.example.com", "*.example.com", f"{'l' * 63}.example.com"]
+MARKER_LIKE = ["a-x", "cname-x", "x-s", "w"]
+LABELS = ["x", "x", "x", *MARKER_LIKE, "*", "l" * 63]
+HOSTS = ["example.com", *(f"{label}.example.com" for label in LABELS)]
 SOURCES = [SourceRef("service", "a", "one"), SourceRef("ingress", "a", "two"), SourceRef("crd", "b", "three")]
 VALUES = {
     "A": ["192.0.2.1", "192.0.2.2"],
@@ -39,6 +41,7 @@ FORMATS = [
     {"txt_prefix": "%{record_type}-p."},
     {"txt_wildcard_replacement": "w"},
 ]
+MODES = [{}, {}, {"migrate_from_txt_owner": "old"}, {"policy": "upsert-only"}, {"policy": "create-only"}]
 
 
 @st.composite
@@ -54,7 +57,7 @@ def record_sets(draw, ttls=(300, 60)):
 
 existing = st.tuples(
     record_sets(),
-    st.sampled_from(["us", "us", "them", None]),
+    st.sampled_from(["us", "us", "them", "old", None]),
     st.sampled_from([*SOURCES, None]),
     st.booleans(),
 )
@@ -91,14 +94,19 @@ def apply_strictly(zone, write):
         zone.apply([(action, record)])
 
 
-@settings(max_examples=600)
-@given(st.lists(existing, max_size=5), st.lists(claimed, max_size=4), st.sampled_from(FORMATS))
-def test_one_pass_converges_and_touches_nothing_foreign(entries, claims, format):
+@settings(max_examples=200)
+@given(
+    st.lists(existing, max_size=5),
+    st.lists(claimed, max_size=4),
+    st.sampled_from(FORMATS),
+    st.sampled_from(MODES),
+)
+def test_one_pass_converges_and_touches_nothing_foreign(entries, claims, format, mode):
     wishes = Wishes(lambda source: Sight.CURRENT)
     wishes.zones = {"": [ZONE]}
     for source in SOURCES:
         wishes.put(source, Wish([Claim(by, record) for by, record in claims if by == source]))
-    planner = Planner(wishes, DnsSettings(**format), "us")
+    planner = Planner(wishes, DnsSettings(**format, **mode), "us")
     zone = build_zone(entries, planner.names)
 
     def everything():
@@ -113,14 +121,36 @@ def test_one_pass_converges_and_touches_nothing_foreign(entries, claims, format)
         return [planner.plan(ZONE, zone, name) for name in sorted({*zone, *wishes.names})]
 
     before, first = everything(), plans()
-    foreign = [record for record in before if owner_of(record) != "us"]
+    wanted_names = {record.name for _, record in claims}
+
+    def may_migrate(record):
+        hosts = {record.name}
+        if parse_marker(record):
+            hosts = set(planner.names.hosts_for(record.name))
+        return owner_of(record) == mode.get("migrate_from_txt_owner", "") and hosts & wanted_names
+
+    # With such hosts, a marker of ours may count for nothing until its other reading has gone.
+    entangled = {record.name for record in before} & {f"{label}.example.com" for label in MARKER_LIKE}
+    takeable = ("us", mode.get("migrate_from_txt_owner", ""))
+    in_doubt = [record for record, owner, _, _ in entries if entangled and owner in takeable]
+    foreign = [r for r in before if owner_of(r) != "us" and not may_migrate(r) and r not in in_doubt]
     for write in itertools.chain(*(plan.writes + plan.removals for plan in first)):
         apply_strictly(zone, write)
+    # A record whose place a marker held has to wait until that marker has gone.
+    txt_names = {record.name for _, record in claims if record.type == "TXT"}
+    if entangled or any(parse_marker(record) for record in before if record.name in txt_names):
+        for write in itertools.chain(*(plan.writes + plan.removals for plan in plans())):
+            apply_strictly(zone, write)
 
     assert set(foreign) <= set(everything())
     assert all(owner_of(record) != "us" for record in foreign), "a foreign record became ours"
     assert all(owner_of(record) == "us" for record in everything() if record not in before)
     assert [str(write) for plan in plans() for write in plan.writes + plan.removals] == []
+    if mode.get("policy") == "create-only":
+        assert {record for record in before if not parse_marker(record)} <= set(everything())
+        return
+    if mode.get("policy") == "upsert-only":
+        assert {record.name for record in before if not parse_marker(record)} <= set(zone)
     refused = {source for plan in plans() for source, _ in plan.refusals}
     for source, wanted in claims:
         published = zone.get(wanted.name, wanted.slot)

@@ -326,16 +326,23 @@ class _NamePlanning:
     def _spent_markers(self, tenure: Tenure) -> Iterator[RecordSet]:
         """One that fits another host too goes as well: left behind, it would make that host's record ours."""
         record, names = tenure.record, self.planner.names
-        for name, _ in names.candidates(record):
+        for name, typed in names.candidates(record):
             marker = parse_marker(self.records.get(name, ("TXT", record.set_id)))
             if marker is None or not tenure.markers:
                 continue
             if not is_shared(marker.record, record, self.records, names):
                 if marker in tenure.markers:
                     yield marker.record
-            elif (marker.owner, marker.resource) == (tenure.owner, tenure.markers[0].resource):
+            elif (typed or record.type in ("A", "CNAME")) and marker.labels == tenure.markers[0].labels:
                 others = set(names.hosts_for(name)) - {self.name}
-                if not any(tenure.holder in self.wishes.sources_of(host) for host in others):
+                unowned = ZoneRecords(
+                    other
+                    for host in others
+                    for other in self.records.at(host)
+                    if tenure_of(other, self.records, names, ()).owner != tenure.owner
+                )
+                claimed = any(tenure.holder in self.wishes.sources_of(host) for host in others)
+                if not claimed and is_shared(marker.record, record, unowned, names):
                     yield marker.record
 
 
