@@ -232,6 +232,7 @@ async def coredns_change_and_gated_roll(cluster, aws):
     corefile = STOCK.replace("cache 30", "cache 20")
     changed = await change(cluster, Addon, "coredns", configurationValues=json.dumps({"corefile": corefile}))
     assert condition(changed, "Verified")["status"] == "True"
+    await eventually(lambda: cluster.events("CanaryRan", about="coredns"))
 
     await edit_by_hand(BROKEN)
     await cluster.until(ConfigMap, "trueup-coredns-verdict", lambda verdict: '"unsafe"' in str(verdict))
