@@ -81,9 +81,8 @@ class Scene(Stage):
         await self.until(f"no alert is active but {sorted(allowed)}", probe)
 
     async def series(self):
-        now = time.time()
-        await self.until("a scrape", lambda: self.prometheus.query(f"timestamp(trueup_leader) > {now}"))
-        found = await self.until("series", lambda: self.prometheus.query('{__name__=~"trueup_.*"}'))
+        fresh = f'{{__name__=~"trueup.*", job="quick"}} and on (job) timestamp(trueup_leader) > {time.time()}'
+        found = await self.until("a scrape", lambda: self.prometheus.query(fresh))
         return {json.dumps(each["metric"], sort_keys=True) for each in found}
 
     async def declare(self, *manifests):
@@ -242,7 +241,8 @@ async def test_each_alert_fires_for_a_real_fault_and_none_without(tmp_path):
         await scene.until("Prometheus is ready", prometheus.is_ready)
         healthy = "trueup_ready == 1 and trueup_coredns_restart_safe == 1"
         await scene.until("the operator is healthy", lambda: operator.check() or prometheus.query(healthy))
-        assert len(await scene.until("states", lambda: prometheus.query("trueup_controller_state == 1"))) >= 7
+        running = "count by (controller) (trueup_controller_state)"
+        assert len(await scene.until("controllers report", lambda: prometheus.query(running))) >= 7
 
         await populate(scene, ["first"], "kube-proxy")
         few = await scene.series()

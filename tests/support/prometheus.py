@@ -1,6 +1,7 @@
 """A real Prometheus on loopback, with the chart's rules."""
 
 import contextlib
+import json
 import time
 from pathlib import Path
 
@@ -61,14 +62,18 @@ class Prometheus:
 def running_prometheus(directory, target):
     """It may not be ready yet."""
     directory.mkdir()
-    # Time-outs may not exceed the interval, so a busy machine loses some scrapes.
+    quick = {"job_name": "quick", "static_configs": [{"targets": [target]}]}
+    # A time-out may not exceed the interval, so on a busy machine only a slower job keeps gauges in sight.
+    # It leaves out counters, which would be counted twice.
+    counters = {"source_labels": ["__name__"], "regex": ".*_(total|bucket)", "action": "drop"}
+    patient = quick | {"job_name": "patient", "scrape_interval": "2s", "metric_relabel_configs": [counters]}
     config = {
         "global": {"scrape_interval": "333ms", "evaluation_interval": "250ms"},
         "rule_files": ["rules.yaml"],
-        "scrape_configs": [{"job_name": "trueup", "static_configs": [{"targets": [target]}]}],
+        "scrape_configs": [quick, patient],
     }
     (directory / "rules.yaml").write_text(yaml.safe_dump({"groups": _impatient_groups()}))
-    (directory / "prometheus.yaml").write_text(yaml.safe_dump(config))
+    (directory / "prometheus.yaml").write_text(json.dumps(config))
     address = f"127.0.0.1:{free_port()}"
     command = [
         binaries.find("prometheus"),
