@@ -341,7 +341,7 @@ class _NamePlanning:
                     for other in self.records.at(host)
                     if tenure_of(other, self.records, names, ()).owner != tenure.owner
                 )
-                claimed = any(tenure.holder in self.wishes.sources_of(host) for host in others)
+                claimed = any(tenure.holder in set(self.wishes.sources_of(host)) for host in others)
                 if not claimed and is_shared(marker.record, record, unowned, names):
                     yield marker.record
 
