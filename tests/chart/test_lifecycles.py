@@ -110,9 +110,6 @@ async def installed(sandbox, home, values):
         return len(pods) == 2 and pods
 
     pod = (await eventually(both_pods_admitted))[0]
-    # The chart's pods meet the restricted level, but a CoreDNS canary meets only baseline.
-    baseline = {"metadata": {"labels": {POD_SECURITY: "baseline"}}}
-    await home.send("PATCH", f"/api/v1/namespaces/{home.namespace}", baseline, "application/merge-patch+json")
     (container,) = pod["spec"]["containers"]
     verb, *flags = container["args"]
     assert verb == "run"

@@ -31,6 +31,18 @@ CANARY_RIGHTS = (
 # Not k8s-app=kube-dns, so that it never gets the cluster's queries.
 _LABEL = "trueup.dev/coredns-canary"
 _POLLS = 150
+# The restricted Pod Security level, which the operator's namespace may enforce. The sysctl allows port 53.
+_POD_SECURITY = {
+    "runAsNonRoot": True,
+    "runAsUser": 65532,
+    "seccompProfile": {"type": "RuntimeDefault"},
+    "sysctls": [{"name": "net.ipv4.ip_unprivileged_port_start", "value": "0"}],
+}
+_CONTAINER_SECURITY = {
+    "allowPrivilegeEscalation": False,
+    "readOnlyRootFilesystem": True,
+    "capabilities": {"drop": ["ALL"], "add": ["NET_BIND_SERVICE"]},
+}
 
 
 @dataclass(frozen=True)
@@ -91,12 +103,14 @@ def canary_spec(template: PodSpec, image: str, name: str, settings: CoreDnsSetti
         volume_mounts=[mount for mount in real.volume_mounts or () if mount["name"] in mounted],
         readiness_probe=real.readiness_probe
         and real.readiness_probe | {"periodSeconds": 1, "initialDelaySeconds": 0},
+        security_context=_CONTAINER_SECURITY,
         termination_message_policy="FallbackToLogsOnError",
     )
     return PodSpec(
         containers=[container],
         volumes=volumes,
         service_account_name=settings.canary_service_account,
+        security_context=_POD_SECURITY,
         dns_policy="Default",
         restart_policy="Never",
         active_deadline_seconds=math.ceil(2 * settings.canary_timeout),

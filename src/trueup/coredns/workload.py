@@ -63,7 +63,7 @@ class PodSpec(Model):
     termination_grace_period_seconds: int | None = None
     node_selector: dict[str, str] | None = None
     tolerations: list[dict[str, Any]] | None = None
-    image_pull_secrets: list[dict[str, Any]] | None = None
+    security_context: dict[str, Any] | None = None
 
     @property
     def coredns(self) -> Container:
