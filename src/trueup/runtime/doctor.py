@@ -51,7 +51,7 @@ MoreChecks = Callable[[Visit], Awaitable[Sequence[Check]]]
 async def diagnose(
     operator: Operator, settings: Settings, invocation: Invocation, more: MoreChecks | None = None
 ) -> Diagnosis:
-    controllers = [definition.name for definition in operator._enabled(settings)]
+    controllers = [definition.name for definition in operator.enabled(settings)]
     chosen = (("--kubeconfig", settings.kubeconfig), ("--context", settings.context))
     kubectl = shlex.join(["kubectl", *(word for flag, value in chosen if value for word in (flag, value))])
     async with _reach(settings) as (client, home, reached):
@@ -92,7 +92,7 @@ class _Cluster:
 
     def checks(self) -> list[Awaitable[Sequence[Check]]]:
         client, file = self._client, self._invocation.file
-        places = rules_by_place(self._operator._enabled(self._settings), self._settings, self._visit.home)
+        places = rules_by_place(self._operator.enabled(self._settings), self._settings, self._visit.home)
         used = {access.target for rules in places.values() for access in accesses_in(rules)}
         crds, policies = in_use(self._operator.manifests(), used)
         install = self._applying("crds", *([file] if file else []))
@@ -132,7 +132,7 @@ class _Cluster:
         name = "Owner id"
         if self._settings.owner_id:
             return [passed(name, self._settings.owner_id)]
-        if self._operator._blueprint.marking.isdisjoint(self._visit.controllers):
+        if not self._operator.needs_owner_id(self._visit.controllers):
             return [passed(name, "these controllers need none")]
         if await self._reviewer.lacking([Access("get", "", "namespaces", "kube-system")], "kube-system"):
             detail = f"the default is kube-system's UID, which {self._account or 'you'} may not read"

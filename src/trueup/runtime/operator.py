@@ -6,7 +6,7 @@ import dataclasses
 import functools
 import re
 import signal
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from typing import Any, TypeVar
 
@@ -144,6 +144,9 @@ class Operator:
         """Refuses to run this controller without an owner id, because it marks what it owns."""
         self._blueprint.marking.add(controller)
 
+    def needs_owner_id(self, controllers: Iterable[str]) -> bool:
+        return not self._blueprint.marking.isdisjoint(controllers)
+
     def manifests(self) -> list[dict[str, Any]]:
         """The CRDs and admission policies that the operator needs."""
         return sorted(self._manifests, key=lambda manifest: manifest["kind"] != "CustomResourceDefinition")
@@ -151,7 +154,7 @@ class Operator:
     def rbac(self, settings: Settings, service_account: str | None = None) -> list[dict[str, Any]]:
         """The ServiceAccount, roles and bindings that the operator needs with these settings."""
         home = settings.operator_namespace or "default"
-        return rbac_manifests(self._enabled(settings), settings, service_account or self.name, home)
+        return rbac_manifests(self.enabled(settings), settings, service_account or self.name, home)
 
     @contextlib.asynccontextmanager
     async def running(self, *settings: object) -> AsyncIterator[RunningOperator]:
@@ -188,12 +191,13 @@ class Operator:
 
     def _process(self, settings: Sequence[object]) -> RunningOperator:
         chosen = self._chosen(settings)
-        builders = {d.name: self._blueprint.controllers[d.name] for d in self._enabled(chosen[Settings])}
+        builders = {d.name: self._blueprint.controllers[d.name] for d in self.enabled(chosen[Settings])}
         return RunningOperator(
             dataclasses.replace(self._blueprint, controllers=builders), chosen[Settings], chosen
         )
 
-    def _enabled(self, settings: Settings) -> list[ControllerDefinition]:
+    def enabled(self, settings: Settings) -> list[ControllerDefinition]:
+        """The controllers that these settings run."""
         known = {definition.name: definition for definition in self._definitions}
         if unknown := [name for name in settings.controllers if name not in known]:
             raise InputError(f"--controllers: there is no {unknown[0]!r}; choose from {', '.join(known)}")
