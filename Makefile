@@ -17,7 +17,7 @@ demo: $(INSTALLED)
 # Tests start the command often, and PYTHONDONTWRITEBYTECODE would have each start compile it again.
 test: setup
 	$(BIN)/python -m compileall -q src
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 4 --dist worksteal $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

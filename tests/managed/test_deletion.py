@@ -10,6 +10,7 @@ from support.processes import trueup
 from support.rbac import ServiceAccount
 from support.vault import Vault, VaultSpec, vault_kind, vault_operator
 
+from trueup.coredns.summary import summarise_coredns
 from trueup.kube.builtin import ConfigMap, Namespace
 from trueup.kube.client import Client, path_to
 from trueup.kube.crd import crd
@@ -33,7 +34,9 @@ async def safes(control_plane, cluster, bank):
     """A kind whose CRD lasts for one test."""
     await asyncio.to_thread(control_plane.apply, crd(Safe))
     yield type("Safes", (vault_kind(bank),), {"resource": Safe})
-    await asyncio.to_thread(control_plane.kubectl, "delete", "crd", Safe.api.qualified, "--ignore-not-found")
+    # A failed test may leave a finalizer behind, and the wait must then end.
+    delete = ("delete", "crd", Safe.api.qualified, "--ignore-not-found", "--timeout=60s")
+    await asyncio.to_thread(control_plane.kubectl, *delete)
 
 
 async def make(cluster, name="a", kind=Vault, namespace=None, **rest):
@@ -171,7 +174,7 @@ async def test_status_names_stranded_objects(control_plane, cluster, bank, safes
     await account.grant(team, Safe)
 
     async def stranded():
-        overview = await gather_overview(Client(cluster.transport), home, home)
+        overview = await gather_overview(Client(cluster.transport), home, home, summarise_coredns)
         return [obj.name for obj in overview.stranded if "suspended" in obj.cause]
 
     options = {"kind": safes, "namespaces": (home, team), "kubeconfig": account.kubeconfig}

@@ -11,6 +11,7 @@ from trueup.sandbox.aws import wire
 from trueup.sandbox.aws.calls import Call
 from trueup.sandbox.aws.catalog import SERVICES
 from trueup.sandbox.aws.control import control_routes
+from trueup.sandbox.aws.eks import Eks
 from trueup.sandbox.aws.faults import Fault
 from trueup.sandbox.aws.gateway import Gateway
 from trueup.sandbox.aws.identity import DEFAULT_ACCOUNT, DEFAULT_REGION
@@ -62,7 +63,8 @@ class SimulatedAws(Gateway):
     ) -> None:
         await self._runner.cleanup()
         for eks in self.world.instances("eks"):
-            self.defects += await eks.transitions.close()
+            if isinstance(eks, Eks):
+                self.defects += await eks.transitions.close()
         # Cancellation and Ctrl-C must get through.
         if self.defects and (error is None or isinstance(error, Exception)):
             raise SimulatorDefectError(
