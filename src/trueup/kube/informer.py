@@ -109,7 +109,8 @@ class Informer(Generic[R]):
             self._fields and obj.key not in self.store.objects
         ):
             return
-        self._announce(self.store.written(decode_object(self.kind, raw)))
+        if int(obj.metadata.resource_version) > self.store.revision:  # Often the watch was first.
+            self._announce(self.store.written(decode_object(self.kind, raw)))
 
     def deleted(self, key: Key, uid: str) -> None:
         self._announce(self.store.deleted(key, uid))

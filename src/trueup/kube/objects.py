@@ -146,6 +146,7 @@ class Resource(Model):
 
 
 R = TypeVar("R", bound=Resource)
+_LEAVES = frozenset((str, int, bool))
 
 
 def to_plain(value: object) -> Any:
@@ -155,7 +156,11 @@ def to_plain(value: object) -> Any:
 
 def _without_nulls(value: Any) -> Any:
     if type(value) is dict:
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+        return {
+            key: item if type(item) in _LEAVES else _without_nulls(item)
+            for key, item in value.items()
+            if item is not None
+        }
     if type(value) in (list, tuple):
         return [_without_nulls(item) for item in value]
     return value

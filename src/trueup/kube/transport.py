@@ -1,6 +1,7 @@
 """HTTP to the API server: bytes in, bytes or a typed error out."""
 
 import asyncio
+import functools
 import ssl
 import tempfile
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
@@ -98,7 +99,9 @@ class Transport:
             response.close()
 
     def _url(self, path: str, params: Params | None) -> URL:
-        return URL(self.connection.server + (f"{path}?{urlencode(params)}" if params else path), encoded=True)
+        return URL(
+            self.connection.server + (f"{path}?{_query(*params.items())}" if params else path), encoded=True
+        )
 
     async def _send(
         self,
@@ -209,6 +212,12 @@ class Transport:
             cause = str(error) or type(error).__name__
         route = " through the proxy" if self.connection.proxy else ""
         return Unreachable(f"cannot reach Kubernetes at {self.connection.server}{route}: {cause}")
+
+
+@functools.lru_cache(maxsize=64)
+def _query(*params: tuple[str, str | int]) -> str:
+    """Every write has the same one."""
+    return urlencode(params)
 
 
 class _Dropped(Exception):

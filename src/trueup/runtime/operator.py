@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import dataclasses
 import functools
+import gc
 import re
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
@@ -184,6 +185,9 @@ class Operator:
 
         chosen = self._chosen(settings)[Settings]
         configure_logs(chosen.log_format, chosen.log_level)
+        # Modules never become garbage, and a large cache makes the default collections frequent and long.
+        gc.freeze()
+        gc.set_threshold(20_000, 20, 20)
         uvloop.run(main())
 
     def _chosen(self, settings: Sequence[object]) -> dict[type, Any]:

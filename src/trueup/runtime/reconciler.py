@@ -2,6 +2,7 @@
 
 import asyncio
 import functools
+import itertools
 import zlib
 from typing import Any, Generic
 
@@ -38,6 +39,8 @@ class Reconciler(Controller, Generic[R]):
         self._owned = self._caches[1 : 1 + len(definition.owns)]
         self._queue = WorkQueue()
         self._place.wake = self._queue.add
+        slices = max(1, min(_MOST_RESYNC_SLICES, int(env.settings.resync * 4)))
+        self._slices: list[set[Key]] = [set() for _ in range(slices)]
         self._failures: dict[Key, int] = {}
         self._stalled: dict[Key, str] = {}
         self._parked: dict[str, set[Key]] = {}  # waiting for a watch, by namespace
@@ -136,15 +139,14 @@ class Reconciler(Controller, Generic[R]):
 
     async def _resync(self) -> None:
         """Each object has its own slice of the period, so that reads are spread evenly."""
-        period = self._env.settings.resync
-        slices = max(1, min(_MOST_RESYNC_SLICES, int(period * 4)))
-        while True:
-            for turn in range(slices):
-                await asyncio.sleep(period / slices)
-                for key in self._primary.keys():  # noqa: SIM118
-                    # A resync does not cut a back-off short.
-                    if zlib.crc32("/".join(key).encode()) % slices == turn and key not in self._failures:
-                        self._queue.add(key, urgent=False)
+        for keys in itertools.cycle(self._slices):
+            await asyncio.sleep(self._env.settings.resync / len(self._slices))
+            keys -= {key for key in keys if self._primary.peek(key) is None}  # of a dropped namespace
+            for key in keys - self._failures.keys():  # A resync does not cut a back-off short.
+                self._queue.add(key, urgent=False)
+
+    def _slice_of(self, key: Key) -> set[Key]:
+        return self._slices[zlib.crc32("/".join(key).encode()) % len(self._slices)]
 
     def _is_ours_to_handle(self, obj: R | Unreadable) -> bool:
         return (
@@ -169,8 +171,11 @@ class Reconciler(Controller, Generic[R]):
         old, new = change
         if old is None or new is None:
             self._env.reassess()  # Whether the controller has work may have changed.
+        if old is None and new is not None:
+            self._slice_of(new.key).add(new.key)
         if new is None:
             assert old is not None
+            self._slice_of(old.key).discard(old.key)
             self._forget(old.key)
         # A pass looks for newer versions when it ends, which tells its own writes from others'.
         elif not self._queue.is_active(new.key):
