@@ -2,9 +2,10 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 MINISTACK := .venv/ministack/installed
+PEERS := .venv/bench
 export PIP_DISABLE_PIP_VERSION_CHECK := 1
 
-.PHONY: setup demo test lint generate
+.PHONY: setup demo test lint generate bench
 .NOTPARALLEL:
 
 # A failed fetch is not fatal: only the local control plane needs the binaries.
@@ -24,6 +25,19 @@ lint: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: $(INSTALLED) $(PEERS)/go-widget $(PEERS)/kopf/installed
+	$(BIN)/python -m compileall -q src
+	$(BIN)/python -m bench $(ARGS)
+
+$(PEERS)/go-widget: $(wildcard bench/peers/go/*)
+	@command -v go >/dev/null || { echo "make bench needs Go, for the controller-runtime peer" >&2; exit 3; }
+	go build -C bench/peers/go -o $(abspath $@) .
+
+$(PEERS)/kopf/installed: bench/peers/requirements-kopf.txt | $(INSTALLED)
+	@sh scripts/create-venv.sh "$(PYTHON)" $(@D)
+	$(@D)/bin/python -m pip install --quiet --requirement $<
+	@touch $@
 
 generate: $(INSTALLED)
 	$(BIN)/python scripts/generate_chart.py

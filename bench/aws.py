@@ -1,0 +1,119 @@
+"""The AWS operator's scenarios, against the simulated AWS."""
+
+import asyncio
+import collections
+import math
+import subprocess
+import time
+
+from bench.rig import TRUEUP, fresh_rig, percentile
+from trueup.aws import catalog
+from trueup.sandbox import dns_crds
+from trueup.sandbox.aws import SimulatedAws
+
+_ENDPOINTS = "/apis/externaldns.k8s.io/v1alpha1/namespaces/default/dnsendpoints"
+_CHANGE = "ChangeResourceRecordSets"
+
+
+def _operator(*flags):
+    return lambda address: [*TRUEUP, "run", f"--http-address={address}", "--owner-id=bench", *flags]
+
+
+_DNS = _operator("--controllers=dns", "--source=crd", "--domain-filter=example.com")
+
+
+def _spec(number, type="A", target="192.0.2.1"):
+    return {"endpoints": [{"dnsName": f"h{number}.example.com", "recordType": type, "targets": [target]}]}
+
+
+def _endpoint(number, *record):
+    kind = {"apiVersion": "externaldns.k8s.io/v1alpha1", "kind": "DNSEndpoint"}
+    return _ENDPOINTS, kind | {"metadata": {"name": f"h{number}"}, "spec": _spec(number, *record)}
+
+
+def _accepted(aws):
+    calls = (call for call in aws.calls if call.operation == _CHANGE and not call.error)
+    return [change["ResourceRecordSet"] for call in calls for change in call.params["ChangeBatch"]["Changes"]]
+
+
+async def _until_quiet(process):
+    while True:
+        before = process.cpu_seconds
+        await asyncio.sleep(1)
+        if process.cpu_seconds - before < 0.05:
+            return
+
+
+async def dns(count=10_000):
+    async with fresh_rig([*catalog.manifests(), *dns_crds.manifests()]) as rig, SimulatedAws() as aws:
+        aws.service("route53").record_quota = 3 * count
+        await rig.create_all(map(_endpoint, range(count)))
+        process = rig.start(_DNS, **aws.env)
+        await process.until(lambda: len(_accepted(aws)) >= 2 * count, every=0.5)
+        values = [entry["Value"] for record in _accepted(aws) for entry in record["ResourceRecords"]]
+        result = {
+            "wall": time.monotonic() - process.started,
+            "batches": len(aws.writes("route53")),
+            "fewest": math.ceil(max(len(values) / 1000, sum(map(len, values)) / 32_000)),
+        }
+        await _until_quiet(process)
+        waits, before = [], process.cpu_seconds
+        aws.calls.clear()
+        for number in range(20):
+            began = time.monotonic()
+            await rig.send("PATCH", f"{_ENDPOINTS}/h{number}", {"spec": _spec(number, "A", "192.0.2.2")})
+            await process.until(lambda sent=number: len(aws.writes("route53")) > sent, every=0.005)
+            waits.append((time.monotonic() - began) * 1000)
+            await asyncio.sleep(0.1)
+        calls = sum(call.service == "route53" for call in aws.calls)
+        cpu = (process.cpu_seconds - before) * 1000 / len(waits)
+        return result | {"edit_ms": max(waits), "edit_calls": calls / len(waits), "edit_cpu_ms": cpu}
+
+
+async def denied(count=1000):
+    async with fresh_rig([*catalog.manifests(), *dns_crds.manifests()]) as rig, SimulatedAws() as aws:
+        aws.service("route53").allow_only(types=["A", "CNAME", "TXT"])
+        await rig.create_all([*map(_endpoint, range(1, count)), _endpoint(0, "MX", "10 mail.example.com")])
+        process = rig.start(_DNS, **aws.env)
+        await process.until(lambda: len(_accepted(aws)) >= 2 * (count - 1))
+        return {"calls": sum(call.service == "route53" for call in aws.calls)}
+
+
+async def idle(count=2000, resync=30):
+    """The resync is shortened, and the call budget raised to match."""
+    path = "/apis/aws.trueup.dev/v1alpha1/namespaces/default/accessentries"
+    kind = {"apiVersion": "aws.trueup.dev/v1alpha1", "kind": "AccessEntry"}
+    specs = (
+        {"clusterName": "demo", "principalARN": f"arn:aws:iam::111122223333:role/r{n}"} for n in range(count)
+    )
+    async with fresh_rig(catalog.manifests()) as rig, SimulatedAws(read_lag=0) as aws:
+        await rig.create_all(
+            (path, kind | {"metadata": {"name": f"r{n}"}, "spec": s}) for n, s in enumerate(specs)
+        )
+        process = rig.start(_operator(f"--resync={resync}s", "--aws-calls-per-second=2000"), **aws.env)
+        await process.until(lambda: len(aws.writes()) >= count, every=0.5)
+
+        async def all_ready():
+            return (await rig.transport.request("GET", path)).count(b'"reason":"InSync"') >= count
+
+        await process.until(all_ready, every=2)
+        await asyncio.sleep(3)
+        aws.calls.clear()
+        began, before = asyncio.get_running_loop().time(), await rig.writes_to("accessentries")
+        await asyncio.sleep(resync)
+        reads = [call.time for call in aws.calls if call.operation == "DescribeAccessEntry"]
+        tenths = collections.Counter(min(9, int((moment - began) * 10 / resync)) for moment in reads)
+        return {
+            "writes": len(aws.writes()) + await rig.writes_to("accessentries") - before,
+            "busiest_tenth": max(tenths.values()) * 100 / len(reads),
+            "mib": process.peak_mib,
+        }
+
+
+async def command():
+    def seconds():
+        began = time.monotonic()
+        subprocess.run([*TRUEUP, "--help"], check=True, capture_output=True)
+        return time.monotonic() - began
+
+    return {"help": percentile([seconds() for _ in range(9)], 0.5)}

@@ -1,0 +1,81 @@
+"""Turns the results into the table and the chart of docs/performance.md."""
+
+_BEGIN, _END = "<!-- figures -->\n", "<!-- end of figures -->\n"
+_COLOURS = {"trueup": "#2563eb", "controller-runtime": "#64748b", "kopf": "#94a3b8"}
+_PANELS = {"wall": "Wall time, s", "cpu": "CPU, s", "mib": "Peak memory, MiB"}
+
+
+def _targets(results):
+    """Each is the work, the measure, its value and the most that it should be."""
+    ours, go, kopf = (results["compare"][peer] for peer in _COLOURS)
+    scale, spaces, dns, idle = (results[name] for name in ("scale", "namespaces", "dns", "idle"))
+    cold, edit = "10,000 Widgets from cold", "One DNS edit among 10,000"
+    large, many, still = (
+        f"{scale['count']:,} Widgets",
+        "500 namespaces, 50 revoked",
+        "2,000 AWS objects, idle",
+    )
+    return [
+        (cold, "CPU ÷ kopf's", ours["cpu"] / kopf["cpu"], 0.2),
+        (cold, "CPU ÷ controller-runtime's", ours["cpu"] / go["cpu"], 1.5),
+        (cold, "Wall ÷ controller-runtime's", ours["wall"] / go["wall"], 1.15),
+        (cold, "Memory ÷ kopf's", ours["mib"] / kopf["mib"], 0.5),
+        (cold, "Writes an object", ours["writes"] / 10_000, 1),
+        ("Restart", "Writes", ours["restart_writes"], 0),
+        ("Restart", "Time to ready ÷ controller-runtime's", ours["restart"] / go["restart"], 1.5),
+        ("Edits at 50 a second", "p99 ÷ controller-runtime's", ours["p99"] / go["p99"], 1.5),
+        ("An edit during a full resync", "ms above idle", ours["resync_edit"] - ours["idle_edit"], 100),
+        (
+            large,
+            "CPU an object ÷ that at 10,000",
+            scale["cpu"] / scale["count"] / (ours["cpu"] / 10_000),
+            1.2,
+        ),
+        (large, "Added KiB an object", scale["kib_each"], 2),
+        (many, "The others' p99 ÷ healthy", spaces["revoked_p99"] / spaces["healthy_p99"], 1.2),
+        (many, "Idle CPU, % of a core", spaces["idle_percent"], 3),
+        ("10,000 DNS names from cold", "Batches ÷ the fewest possible", dns["batches"] / dns["fewest"], 1.1),
+        (edit, "ms until sent, slowest of 20", dns["edit_ms"], 1000),
+        (edit, "Route 53 calls", dns["edit_calls"], 1),
+        ("One denied record in 1,000", "Route 53 calls", results["denied"]["calls"], 25),
+        (still, "Writes", idle["writes"], 0),
+        (still, "% of reads in the busiest tenth of a resync", idle["busiest_tenth"], 15),
+        (still, "MiB", idle["mib"], 150),
+        ("`trueup --help`", "Seconds", results["command"]["help"], 0.25),
+    ]
+
+
+def _tables(results):
+    lines = ["| | Wall | CPU | Peak memory | Writes | Edit p99 | Restart to ready |", "|---" * 7 + "|"]
+    for peer, r in results["compare"].items():
+        restart = f"{r['restart']:.2f} s" if "restart" in r else "no probe"
+        cold = f"{r['wall']:.1f} s | {r['cpu']:.1f} s | {r['mib']:.0f} MiB | {r['writes']:,.0f}"
+        lines.append(f"| {peer} | {cold} | {r['p99']:.0f} ms | {restart} |")
+    lines += ["", "| Work | Measure | Result | Target, at most | Met |", "|---" * 5 + "|"]
+    for work, measure, value, most in _targets(results):
+        lines.append(
+            f"| {work} | {measure} | {round(value, 2):g} | {most} | {'yes' if value <= most else '**no**'} |"
+        )
+    return "\n".join(lines) + "\n"
+
+
+def _chart(peers):
+    parts = ['<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 780 120" font-family="sans-serif">']
+    parts.append('<rect width="780" height="120" fill="white"/><style>text{font-size:13px}</style>')
+    for row, peer in enumerate(_COLOURS):
+        parts.append(f'<text x="125" y="{50 + 26 * row}" text-anchor="end">{peer}</text>')
+    for column, (key, title) in enumerate(_PANELS.items()):
+        left, longest = 135 + 215 * column, max(peers[peer][key] for peer in _COLOURS)
+        parts.append(f'<text x="{left}" y="22" font-weight="bold">{title}</text>')
+        for row, (peer, colour) in enumerate(_COLOURS.items()):
+            width, top = round(160 * peers[peer][key] / longest), 36 + 26 * row
+            parts.append(f'<rect x="{left}" y="{top}" width="{width}" height="19" fill="{colour}"/>')
+            parts.append(f'<text x="{left + width + 5}" y="{top + 14}">{peers[peer][key]:.3g}</text>')
+    return "\n".join([*parts, "</svg>\n"])
+
+
+def write(results, docs):
+    page = docs / "performance.md"
+    before, _, rest = page.read_text().partition(_BEGIN)
+    page.write_text(before + _BEGIN + _tables(results) + _END + rest.partition(_END)[2])
+    (docs / "performance.svg").write_text(_chart(results["compare"]))

@@ -1,0 +1,180 @@
+"""The runtime's scenarios, on the Widget operator."""
+
+import asyncio
+import contextlib
+import itertools
+import time
+
+import msgspec
+
+from bench.rig import ROOT, TRUEUP, fresh_rig, percentile
+from trueup.runtime.loading import load_operator
+from trueup.runtime.settings import Settings
+
+_API = "/apis/example.com/v1"
+_FILE = ROOT / "examples" / "widget.py"
+_OPERATOR = load_operator(str(_FILE))
+_PEERS = ROOT / ".venv" / "bench"
+
+
+def _trueup(*flags):
+    return lambda address: [*TRUEUP, "run", _FILE, f"--http-address={address}", *flags]
+
+
+COMMANDS = {
+    "trueup": _trueup(),
+    "controller-runtime": lambda address: [_PEERS / "go-widget", address],
+    "kopf": lambda _: [
+        *(_PEERS / "kopf" / "bin" / "kopf", "run", "--standalone", "--all-namespaces", "--quiet"),
+        ROOT / "bench" / "peers" / "kopf_widget.py",
+    ],
+}
+
+
+class _Fields(msgspec.Struct):
+    name: str = ""
+    seen: int | None = None
+
+
+class _Widget(msgspec.Struct):
+    metadata: _Fields
+    status: _Fields = msgspec.field(default_factory=_Fields)
+
+
+class _Event(msgspec.Struct):
+    object: _Widget
+
+
+class Observer:
+    """One watch, which notes when each status shows the size that was asked for."""
+
+    def __init__(self, rig):
+        self._rig, self._sizes = rig, itertools.count(2)
+        self._waiting, self._latencies = {}, []
+
+    @contextlib.asynccontextmanager
+    async def watching(self):
+        listing = await self._rig.transport.request("GET", f"{_API}/widgets", params={"limit": 1})
+        params = {
+            "watch": "true",
+            "resourceVersion": msgspec.json.decode(listing)["metadata"]["resourceVersion"],
+        }
+        async with self._rig.transport.stream(f"{_API}/widgets", params=params, idle_timeout=1800) as lines:
+            task = asyncio.create_task(self._read(lines))
+            try:
+                yield self
+            finally:
+                task.cancel()
+                await asyncio.gather(task, return_exceptions=True)
+
+    async def cold(self, process, count):
+        self._waiting = dict.fromkeys(((f"w{number}", 1) for number in range(count)), process.started)
+        await process.until(lambda: not self._waiting)
+
+    async def edit(self, process, targets, per_second):
+        """The milliseconds from sending each edit to seeing its status."""
+        self._latencies, began, requests = [], time.monotonic(), []
+        for number, (namespace, name) in enumerate(targets):
+            await asyncio.sleep(began + number / per_second - time.monotonic())
+            size = next(self._sizes)
+            self._waiting[name, size] = time.monotonic()
+            path = f"{_API}/namespaces/{namespace}/widgets/{name}"
+            requests.append(asyncio.create_task(self._rig.send("PATCH", path, {"spec": {"size": size}})))
+        await asyncio.gather(*requests)
+        await process.until(lambda: not self._waiting)
+        return self._latencies
+
+    async def _read(self, lines):
+        decode = msgspec.json.Decoder(_Event).decode
+        async for line in lines:
+            widget = decode(line).object
+            if (since := self._waiting.pop((widget.metadata.name, widget.status.seen), None)) is not None:
+                self._latencies.append((time.monotonic() - since) * 1000)
+
+
+async def _seed(rig, namespaces):
+    spec = {"size": 1, "note": "n" * 400}
+    await rig.create_all(
+        (
+            f"{_API}/namespaces/{namespace}/widgets",
+            {
+                "apiVersion": "example.com/v1",
+                "kind": "Widget",
+                "metadata": {"name": f"w{number}"},
+                "spec": spec,
+            },
+        )
+        for number, namespace in enumerate(namespaces)
+    )
+
+
+def _some(count, start=0):
+    return [("default", f"w{number}") for number in range(start, start + count)]
+
+
+async def _converge(rig, observer, peer, count):
+    process = rig.start(COMMANDS[peer])
+    await observer.cold(process, count)
+    result = {"wall": time.monotonic() - process.started, "cpu": process.cpu_seconds, "mib": process.peak_mib}
+    await asyncio.sleep(1)  # Any needless write follows the last needed one.
+    return process, result | {"writes": await rig.writes_to("widgets")}
+
+
+async def compare(peer, count=10_000):
+    """From cold, then edits at 50 a second, then a restart. For trueup, also edits during a resync."""
+    async with fresh_rig(_OPERATOR.manifests()) as rig:
+        await _seed(rig, ["default"] * count)
+        async with Observer(rig).watching() as observer:
+            process, result = await _converge(rig, observer, peer, count)
+            result["p99"] = percentile(await observer.edit(process, _some(400), 50), 0.99)
+            if peer == "kopf":  # It has no readiness probe.
+                return result
+            if peer == "trueup":
+                result["idle_edit"] = percentile(await observer.edit(process, _some(20, 400), 10), 0.5)
+            await process.stop()
+            before, process = await rig.writes_to("widgets"), rig.start(COMMANDS[peer])
+            result["restart"] = await process.ready()
+            if peer == "trueup":
+                # A new leader queues every object, which is the only time that all are resynced at once.
+                result["resync_edit"] = max(await observer.edit(process, _some(3, count - 3), 20))
+                before += 6
+            await asyncio.sleep(2)
+            return result | {"restart_writes": await rig.writes_to("widgets") - before}
+
+
+async def scale(count=100_000):
+    async with fresh_rig(_OPERATOR.manifests()) as rig:
+        empty = rig.start(COMMANDS["trueup"])
+        await empty.ready()
+        base = empty.peak_mib
+        await empty.stop()
+        await _seed(rig, ["default"] * count)
+        async with Observer(rig).watching() as observer:
+            result = (await _converge(rig, observer, "trueup", count))[1]
+        return result | {"count": count, "kib_each": (result["mib"] - base) * 1024 / count}
+
+
+async def namespaces(count=500, revoked=50):
+    names = [f"n{number}" for number in range(count)]
+    async with fresh_rig(_OPERATOR.manifests()) as rig:
+        await rig.create_all(("/api/v1/namespaces", {"metadata": {"name": name}}) for name in names)
+        rights = _OPERATOR.rbac(Settings(namespaces=tuple(names), owner_id="bench"))[1:]
+        rbac = "/apis/rbac.authorization.k8s.io/v1/namespaces"
+        await rig.create_all((f"{rbac}/{m['metadata']['namespace']}/{m['kind'].lower()}s", m) for m in rights)
+        await _seed(rig, names)
+        command = _trueup(
+            "--owner-id=bench", "--operator-namespace=default", *(f"--namespace={n}" for n in names)
+        )
+        process = rig.start(command, rig.plane.service_account_kubeconfig("default", "widget"))
+        others = [(name, f"w{number}") for number, name in enumerate(names)][revoked:]
+        async with Observer(rig).watching() as observer:
+            await observer.cold(process, count)
+            healthy = percentile(await observer.edit(process, others, 50), 0.99)
+            for name in names[:revoked]:
+                await rig.send("DELETE", f"{rbac}/{name}/rolebindings/widget.default", {})
+            # Within one period every watch is reopened, and the revoked ones are found.
+            period, before = Settings.watch_timeout, process.cpu_seconds
+            await asyncio.sleep(period)
+            idle = (process.cpu_seconds - before) / period * 100
+            broken = percentile(await observer.edit(process, others, 50), 0.99)
+        return {"healthy_p99": healthy, "revoked_p99": broken, "idle_percent": idle}
