@@ -1,5 +1,7 @@
 """Turns the results into the table and the chart of docs/performance.md."""
 
+import math
+
 _BEGIN, _END = "<!-- figures -->\n", "<!-- end of figures -->\n"
 _COLOURS = {"trueup": "#2563eb", "controller-runtime": "#64748b", "kopf": "#94a3b8"}
 _PANELS = {"wall": "Wall time, s", "cpu": "CPU, s", "mib": "Peak memory, MiB"}
@@ -8,7 +10,8 @@ _PANELS = {"wall": "Wall time, s", "cpu": "CPU, s", "mib": "Peak memory, MiB"}
 def _targets(results):
     """Each is the work, the measure, its value and the most that it should be."""
     ours, go, kopf = (results["compare"][peer] for peer in _COLOURS)
-    scale, spaces, dns, idle = (results[name] for name in ("scale", "namespaces", "dns", "idle"))
+    spaces, dns, idle = (results[name] for name in ("namespaces", "dns", "idle"))
+    scale = results.get("scale", {"count": 100_000, "cpu": math.nan, "kib_each": math.nan})
     cold, edit = "10,000 Widgets from cold", "One DNS edit among 10,000"
     large, many, still = (
         f"{scale['count']:,} Widgets",
@@ -53,6 +56,9 @@ def _tables(results):
         lines.append(f"| {peer} | {cold} | {r['p99']:.0f} ms | {restart} |")
     lines += ["", "| Work | Measure | Result | Target, at most | Met |", "|---" * 5 + "|"]
     for work, measure, value, most in _targets(results):
+        if math.isnan(value):
+            lines.append(f"| {work} | {measure} | not measured | {most} | |")
+            continue
         lines.append(
             f"| {work} | {measure} | {round(value, 2):g} | {most} | {'yes' if value <= most else '**no**'} |"
         )
