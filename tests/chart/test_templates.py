@@ -9,7 +9,7 @@ from support.helm import CHART, EVERY_CONTROLLER, ROOT, HelmFailed, helm, only, 
 
 from trueup.aws import catalog
 
-GITOPS = ROOT / "examples" / "gitops"
+GITOPS = ROOT / "gitops"
 PLURALS = {kind.resource.api.kind.lower(): kind.resource.api.plural for kind in catalog.KINDS}
 # Resources that no other controller has a use for.
 EXCLUSIVE = {name: {plural} for name, plural in PLURALS.items()} | {
