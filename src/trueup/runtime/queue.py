@@ -53,9 +53,6 @@ class WorkQueue:
     def is_active(self, key: Key) -> bool:
         return key in self._active
 
-    def is_delayed(self, key: Key) -> bool:
-        return key in self._timers
-
     def add(self, key: Key, *, urgent: bool = True) -> None:
         if key in self._active:
             self._active[key] = urgent or bool(self._active[key])
