@@ -32,6 +32,7 @@ from support.dns import (
 )
 
 from trueup.dns.sources.gateway import ListenerSet
+from trueup.dns.sync.state import StateStore
 from trueup.ext import Client, Crd, Namespace
 from trueup.kube.model.builtin import ConfigMap
 from trueup.operations.status.overview import gather_overview
@@ -204,7 +205,7 @@ async def test_a_mistyped_ingress_class_is_held_though_services_survive(cluster,
 @pytest.mark.parametrize("reach", ["the cluster", "its namespace"])
 @pytest.mark.parametrize("operator", ["running", "stopped"])
 async def test_a_crd_that_is_made_again_deletes_nothing_unasked(
-    control_plane, cluster, aws, route53, operator, reach
+    control_plane, cluster, aws, route53, operator, reach, monkeypatch
 ):
     mine = {"test": cluster.namespace}
     flags = {"sources": ("crd",), "label_filter": f"test={cluster.namespace}"}
@@ -220,17 +221,18 @@ async def test_a_crd_that_is_made_again_deletes_nothing_unasked(
         await asyncio.to_thread(control_plane.apply, *dns_crds.manifests())
         await declare("back")
 
-    async def knows_the_crd():
-        seen = (await stored(cluster)).get("crds", {}).get("crd", {})
-        return seen.get("uid") or seen.get("newest")
+    async def save_slowly(store, ledger, save=StateStore.save):
+        await asyncio.sleep(0.3)
+        await save(store, ledger)
 
     await declare("back")
     await declare("lost")
     async with contextlib.AsyncExitStack() as stack:
-        await stack.enter_async_context(dns_operator(cluster, **flags))
-        await told(cluster, "lost", "RecordsInSync")
+        with monkeypatch.context() as patch:  # The CRD must be stored by the time a record is published.
+            patch.setattr(StateStore, "save", save_slowly)
+            await stack.enter_async_context(dns_operator(cluster, **flags))
+            await told(cluster, "lost", "RecordsInSync")
         if operator == "stopped":
-            await eventually(knows_the_crd)
             await stack.aclose()
         await reinstall()
         if operator == "stopped":
@@ -308,9 +310,7 @@ async def test_a_claim_that_was_never_refused_takes_the_name_after_the_delay(clu
     assert len(operator_writes(aws)) == 1 and other not in str(find(aws, "a-shop.example.com", "TXT"))
 
 
-async def test_records_are_decided_by_their_source_across_a_restart(cluster, aws, route53, monkeypatch):
-    # A known race: with an SDK client that starts sooner, the restarted operator often loses the approval.
-    monkeypatch.delenv("AWS_CA_BUNDLE")
+async def test_records_are_decided_by_their_source_across_a_restart(cluster, aws, route53):
     for name in ("gone", "kept", "open"):
         for n in range(4):
             holder, host = f"service/{cluster.namespace}/{name}", f"{name}{n}.example.com"

@@ -1,6 +1,7 @@
 """The DNS controller: reads what changed, tells the zones, gates deletions and reports."""
 
 import asyncio
+import contextlib
 import functools
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
@@ -11,7 +12,7 @@ from trueup.dns import metrics
 from trueup.dns.model.declarations import Source, SourceRef
 from trueup.dns.model.records import is_within
 from trueup.dns.planning.guarded import GuardedPlanner
-from trueup.dns.provider import Provider
+from trueup.dns.provider import Provider, Zone
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sync.crds import CrdMonitor
 from trueup.dns.sync.deletions import DeletionGate, RecordDeletion
@@ -134,6 +135,8 @@ class DnsController:
         was_unsure = desired.is_unsure
         await self._read_namespaces({ref.namespace for ref in stale})
         names = await self.reader.read(stale)
+        if names:
+            await self._record_crds()
         self._follow_zones()
         for sync in self.zones.values():
             sync.touch(name for name in names if is_within(name, sync.zone.name))
@@ -181,6 +184,13 @@ class DnsController:
                 sync.replan()
         return found
 
+    async def _record_crds(self) -> None:
+        """Comes before a kind's first record. A reinstall can be noticed only if the CRD was stored."""
+        if self._store.was_ever_loaded and self._crds.unrecorded():
+            with contextlib.suppress(TrueupError):  # Publishing goes on, and `_remember` reports it.
+                await self._check_crds()
+                await self._store.flush()
+
     async def _confirm(self, deletions: Sequence[RecordDeletion]) -> bool:
         self._crds.doubt({each.kind for each in deletions})
         names = {each.holder.namespace for each in deletions if each.holder}
@@ -219,14 +229,12 @@ class DnsController:
             self.accounts[name] = AccountZones(self._ctx, self._provider, name, self._ctx.nudge)
             self._tasks["account", name] = self._ctx.spawn("account", self.accounts[name].run)
 
+    def _listed_zones(self) -> dict[str, Sequence[Zone]]:
+        return {name: each.zones for name, each in sorted(self.accounts.items()) if each.zones is not None}
+
     def _follow_zones(self) -> None:
         desired = self.reader.desired
-        listed = {
-            name: account.zones
-            for name, account in sorted(self.accounts.items())
-            if account.zones is not None
-        }
-        if listed == desired.zones:
+        if (listed := self._listed_zones()) == desired.zones:
             return
         desired.zones = listed
         zones = {zone.id: zone for found in listed.values() for zone in found}
@@ -262,7 +270,9 @@ class DnsController:
 
     def _is_settled(self) -> bool:
         listed = all(account.zones is not None or account.error for account in self.accounts.values())
-        planned = all(sync.is_planned for sync in self.zones.values())
+        # A listing can arrive in the middle of a turn, and its zones have no plan until the next.
+        followed = self._listed_zones() == self.reader.desired.zones
+        planned = followed and all(sync.is_planned for sync in self.zones.values())
         is_read = self.reader.is_settled() and not self.reader.policies.unread
         return self._accounts_known and listed and planned and is_read
 

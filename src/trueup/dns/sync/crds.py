@@ -37,17 +37,19 @@ class CrdMonitor:
         for kind in self._kinds if kinds is None else self._kinds.keys() & kinds:
             self.due[kind] = kinds is None or self.due.get(kind, False)
 
+    def unrecorded(self) -> list[str]:
+        """The kinds that have objects, and of whose CRD nothing is known yet."""
+        seen = {kind: self._store.state.crds.get(kind, SeenCrd()) for kind in self._kinds}
+        return [
+            kind
+            for kind, crd in seen.items()
+            if not (crd.uid or crd.newest or crd.was_deleted) and self._ctx.cache(self._kinds[kind]).count()
+        ]
+
     async def check(self) -> bool:
         """Says whether a kind has come under suspicion."""
         found, crds = False, self._store.state.crds
-        # The first object of a kind can vouch for its CRD later.
-        self.doubt(
-            k
-            for k, seen in crds.items()
-            if not (seen.uid or seen.newest or seen.was_deleted)
-            and k in self._kinds
-            and self._ctx.cache(self._kinds[k]).count()
-        )
+        self.doubt(self.unrecorded())  # The first object of a kind can vouch for its CRD later.
         for kind, had_gap in list(self.due.items()):
             if self._ctx.cache(self._kinds[kind]).is_pending():
                 continue
