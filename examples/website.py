@@ -1,4 +1,7 @@
-"""An operator that owns a Deployment and a Service, and restarts the pods when their ConfigMap changes."""
+"""An operator that owns a Deployment and a Service, and restarts the pods when their ConfigMap changes.
+
+Webhooks check and complete each Website, and keep an older version of the kind working.
+"""
 
 import hashlib
 import json
@@ -16,13 +19,39 @@ class WebsiteSpec(trueup.Model):
 
 class WebsiteStatus(trueup.Status):
     address: str | None = None
+    replicas: int | None = None
 
 
 class Website(
-    trueup.Resource, group="example.com", version="v1", columns=[trueup.Column("Image", ".spec.image")]
+    trueup.Resource,
+    group="example.com",
+    version="v1",
+    columns=[trueup.Column("Image", ".spec.image")],
+    scale=trueup.Scale(),
 ):
     spec: WebsiteSpec
     status: WebsiteStatus = trueup.field(default_factory=WebsiteStatus)
+
+
+class OldWebsiteSpec(trueup.Model):
+    image: str
+    size: Annotated[int, trueup.Schema("v1 calls it replicas.", minimum=0)] = 1
+    config_map: str | None = None
+
+
+class OldWebsite(trueup.Resource, kind="Website", group="example.com", version="v1alpha1"):
+    spec: OldWebsiteSpec
+    status: WebsiteStatus = trueup.field(default_factory=WebsiteStatus)
+
+
+def upgrade(old: OldWebsite) -> Website:
+    spec = WebsiteSpec(image=old.spec.image, replicas=old.spec.size, config_map=old.spec.config_map)
+    return Website(metadata=old.metadata, spec=spec, status=old.status)
+
+
+def downgrade(site: Website) -> OldWebsite:
+    spec = OldWebsiteSpec(image=site.spec.image, size=site.spec.replicas, config_map=site.spec.config_map)
+    return OldWebsite(metadata=site.metadata, spec=spec, status=site.status)
 
 
 def config_used(site: Website) -> list[str]:
@@ -76,5 +105,22 @@ async def reconcile(site: Website, ctx: trueup.Context) -> None:
     site.status.address = (await ctx.apply(service(site))).spec.clusterIP
     current = pods.status is not None and pods.status.observedGeneration == pods.metadata.generation
     ready = (pods.status.readyReplicas or 0) if pods.status else 0
+    site.status.replicas = ready
     if not current or ready < site.spec.replicas:
         ctx.reconciling("RollingOut", f"{ready} of {site.spec.replicas} pods are ready")
+
+
+@operator.mutate(Website)
+async def add_team_label(site: Website, ctx: trueup.AdmissionContext[Website]) -> None:
+    site.metadata.labels.setdefault("example.com/team", site.metadata.namespace)
+
+
+@operator.validate(Website)
+async def check_site(site: Website, ctx: trueup.AdmissionContext[Website]) -> None:
+    if site.spec.image.endswith(":latest"):
+        ctx.warn("spec.image: with the tag latest, each new pod may run another version")
+    if ctx.old and ctx.old.spec.config_map and not site.spec.config_map:
+        raise trueup.Refused("spec.configMap cannot be removed; name an empty ConfigMap instead")
+
+
+operator.add_version(OldWebsite, hub=Website, to_hub=upgrade, from_hub=downgrade, deprecated=True)

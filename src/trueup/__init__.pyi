@@ -9,7 +9,9 @@ from trueup.kube.model.objects import Key as Key
 from trueup.kube.model.objects import Metadata as Metadata
 from trueup.kube.model.objects import Model as Model
 from trueup.kube.model.objects import Resource as Resource
+from trueup.kube.model.objects import Scale as Scale
 from trueup.kube.model.objects import Status as Status
+from trueup.kube.model.objects import Unstructured as Unstructured
 from trueup.kube.schema.openapi import Rule as Rule
 from trueup.kube.schema.openapi import Schema as Schema
 from trueup.managed.kind import ManagedKind as ManagedKind
@@ -31,6 +33,7 @@ from trueup.managed.status import ManagedStatus as ManagedStatus
 from trueup.runtime.context import Context as Context
 from trueup.runtime.context import ControllerContext as ControllerContext
 from trueup.runtime.controllers.loop import LoopContext as LoopContext
+from trueup.runtime.controllers.threads import SyncContext as SyncContext
 from trueup.runtime.definitions import Right as Right
 from trueup.runtime.health.tree import HealthChange as HealthChange
 from trueup.runtime.health.tree import State as State
@@ -47,3 +50,5 @@ from trueup.runtime.settings import setting as setting
 from trueup.runtime.watching.watches import OPERATOR_NAMESPACE as OPERATOR_NAMESPACE
 from trueup.runtime.watching.watches import Finder as Finder
 from trueup.runtime.watching.watches import Watch as Watch
+from trueup.runtime.webhooks.admission import AdmissionContext as AdmissionContext
+from trueup.runtime.webhooks.admission import Refused as Refused

@@ -107,7 +107,7 @@ NOT_RUN = {
         "guards/settings.py: trueup history",
         "runtime/health/published.py: trueup status",
         "runtime/settings.py: trueup status",
-        "testing.py: trueup run",
+        "testing/__init__.py: trueup run",
         "ui/guard.py: trueup ui",
     ],
     "The reader supplies the arguments, such as a file or a login.": [

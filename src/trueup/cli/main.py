@@ -35,6 +35,7 @@ _COMMANDS = {
     "rollback": ("commands.rollback", "Restore the last verified Corefile, without cluster DNS."),
     "iam-policy": ("commands.iam_policy", "Print the least IAM policy for some controllers."),
     "init": ("commands.init", "Start an operator of your own."),
+    "migrate": ("commands.migrate", "Store every object of a CRD in its present storage version."),
     "sandbox": ("commands.sandbox", "Run a local control plane and a simulated AWS."),
     "demo": ("commands.demo", "Stage the incidents in a sandbox and show what trueup does."),
 }

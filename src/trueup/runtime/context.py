@@ -43,6 +43,8 @@ class ControllerState:
     memory: dict[type, Any] = field(default_factory=dict)
     # For objects whose status another process may write too.
     saved: dict[Key, SavedStatus] = field(default_factory=dict)
+    # The objects whose plain `def` reconciler is still running in its thread.
+    in_threads: set[Key] = field(default_factory=set)
     # For children whose spelling the server changes: the digest sent and the version that came back.
     applied: dict[tuple[type[Resource], Key], tuple[str, str]] = field(default_factory=dict)
 

@@ -8,7 +8,7 @@ import re
 import signal
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
-from typing import Any, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, overload
 
 from trueup.errors import InputError
 from trueup.kube.informer.store import Indexer
@@ -17,6 +17,7 @@ from trueup.kube.model.selectors import Selector
 from trueup.kube.schema.crd import crd
 from trueup.runtime.controllers.loop import Loop, LoopContext, LoopDefinition
 from trueup.runtime.controllers.reconciler import Reconciler
+from trueup.runtime.controllers.threads import SyncReconcile, as_async
 from trueup.runtime.definitions import ControllerDefinition, Job, Reconcile, ReconcilerDefinition, Right
 from trueup.runtime.health.tree import HealthChange
 from trueup.runtime.process.memory import keep_releasing_free_pages, tune_collector
@@ -26,9 +27,20 @@ from trueup.runtime.rbac import rbac_manifests
 from trueup.runtime.settings import Settings
 from trueup.runtime.telemetry.logs import configure_logs
 from trueup.runtime.watching.watches import Watch
+from trueup.runtime.webhooks.admission import AdmissionWebhook, Admit, FailurePolicy, Operation
+from trueup.runtime.webhooks.configuration import Webhooks
+from trueup.runtime.webhooks.conversion import Version, VersionedKind
 
 T = TypeVar("T")
+V = TypeVar("V", bound=Resource)
 _Body = Callable[[LoopContext], Awaitable[None]]
+
+
+class ReconcileDecorator(Protocol[R]):
+    @overload
+    def __call__(self, reconcile: Reconcile[R], /) -> Reconcile[R]: ...
+    @overload
+    def __call__(self, reconcile: SyncReconcile[R], /) -> SyncReconcile[R]: ...
 
 
 @functools.cache
@@ -52,7 +64,7 @@ class Operator:
         self._definitions: list[ControllerDefinition] = []
         self.settings_classes: list[type] = [Settings]
         self._declared = OperatorDefinition(
-            name=name, publishes_report=publishes_report, writes_events=writes_events
+            name=name, webhooks=Webhooks(name), publishes_report=publishes_report, writes_events=writes_events
         )
         self._manifests: list[type[Resource] | dict[str, Any]] = []
         self._always: list[str] = []
@@ -67,32 +79,32 @@ class Operator:
         indexes: Mapping[str, Indexer[R]] | None = None,
         owns: Sequence[type[Resource] | Watch[Any]] = (),
         watches: Sequence[Watch[Any]] = (),
-        finalize: Reconcile[R] | None = None,
+        finalize: Reconcile[R] | SyncReconcile[R] | None = None,
         finalizer: str | None = None,
         defer_finalizer: bool = False,
         checks: Sequence[Job] = (),
         jobs: Sequence[Job] = (),
         rights: Sequence[Right] = (),
         monitor_only: bool = False,
-    ) -> Callable[[Reconcile[R]], Reconcile[R]]:
+    ) -> ReconcileDecorator[R]:
         """Decorates the function that makes the world match one object of `kind`.
 
         It runs when the object, a child it `owns` or something it `watches` changes, and at each resync.
         With `finalize`, a deleted object stays until that function returns None. `checks` are read-only
         and also run on standbys; one that raises FatalError makes the controller fatal. `jobs` run in the
-        background for as long as this process leads.
+        background for as long as this process leads. A plain `def` runs in a thread, with a SyncContext.
         """
 
-        def register(reconcile: Reconcile[R]) -> Reconcile[R]:
+        def register(reconcile: Any) -> Any:
             controller_name = name or kind.api.kind.lower()
             default_finalizer = f"trueup.dev/{self.name}-{controller_name}"[:74]
             definition = ReconcilerDefinition(
                 name=controller_name,
                 primary=Watch(kind, labels=labels, fields=fields, indexes=indexes or {}),
-                reconcile=reconcile,
+                reconcile=as_async(reconcile),
                 owns=[child if isinstance(child, Watch) else Watch(child) for child in owns],
                 watches=watches,
-                finalize=finalize,
+                finalize=as_async(finalize) if finalize else None,
                 finalizer=(finalizer or default_finalizer) if finalize else "",
                 defer_finalizer=defer_finalizer,
                 checks=checks,
@@ -130,6 +142,63 @@ class Operator:
 
         return register
 
+    def validate(
+        self,
+        kind: type[R],
+        *,
+        name: str | None = None,
+        operations: Sequence[Operation] = ("CREATE", "UPDATE"),
+        labels: str = "",
+        failure_policy: FailurePolicy | None = None,
+        system_namespaces: bool = False,
+        rights: Sequence[Right] = (),
+    ) -> Callable[[Admit[R]], Admit[R]]:
+        """Decorates a function that judges each request for an object of `kind`, and may raise Refused.
+
+        While no replica answers, requests fail. For someone else's cluster-scoped kind, such as Node, the
+        default `failure_policy` is Ignore. kube-system is left out unless `system_namespaces` is set, and for
+        someone else's kind so is the operator's own namespace.
+        """
+        return self._admission(
+            False, kind, name, operations, labels, failure_policy, system_namespaces, rights
+        )
+
+    def mutate(
+        self,
+        kind: type[R],
+        *,
+        name: str | None = None,
+        operations: Sequence[Literal["CREATE", "UPDATE"]] = ("CREATE", "UPDATE"),
+        labels: str = "",
+        failure_policy: FailurePolicy | None = None,
+        system_namespaces: bool = False,
+        rights: Sequence[Right] = (),
+    ) -> Callable[[Admit[R]], Admit[R]]:
+        """Like `validate`, but what the function changes in the object is stored. Nothing else is touched."""
+        return self._admission(
+            True, kind, name, operations, labels, failure_policy, system_namespaces, rights
+        )
+
+    def add_version(
+        self,
+        kind: type[V],
+        *,
+        hub: type[R],
+        to_hub: Callable[[V], R],
+        from_hub: Callable[[R], V],
+        served: bool = True,
+        storage: bool = False,
+        deprecated: bool = False,
+    ) -> None:
+        """Makes `kind` another version of `hub`, which is the one that is stored unless `storage` is set."""
+        versioned = self._declared.webhooks.versioned.setdefault(hub.api.qualified, VersionedKind(hub))
+        if versioned.hub is not hub:
+            raise InputError(f"the hub of {hub.api.kind} is {versioned.hub.__name__}; there can be only one")
+        flags = {"served": served, "storage": storage, "deprecated": deprecated}
+        versioned.add(Version(kind=kind, to_hub=to_hub, from_hub=from_hub, **flags))
+        if not hub.api.foreign:
+            self.install(hub, kind)
+
     def on_health_change(self, callback: Callable[[HealthChange], None]) -> Callable[[HealthChange], None]:
         """Decorates a function that is told whenever a scope changes state. It must not block."""
         self._declared.health_callbacks.append(callback)
@@ -164,18 +233,33 @@ class Operator:
     def needs_owner_id(self, controllers: Iterable[str]) -> bool:
         return not self._declared.marking.isdisjoint(controllers)
 
-    def manifests(self) -> list[dict[str, Any]]:
-        """The CRDs and admission policies that the operator needs."""
+    def manifests(self, settings: Settings | None = None) -> list[dict[str, Any]]:
+        """The CRDs and admission policies that the operator needs. Only webhooks depend on `settings`."""
+        settings = settings or Settings()
+        endpoint = self._declared.webhooks.endpoint(
+            settings.operator_namespace or "default", settings.webhook_url
+        )
         manifests: list[dict[str, Any]] = []
-        for item in self._manifests:
-            if (manifest := item if isinstance(item, dict) else crd(item)) not in manifests:
+        for item in (*self._manifests, *self._declared.webhooks.manifests(endpoint)):
+            manifest = item if isinstance(item, dict) else crd(item)
+            if not isinstance(item, dict) and (
+                versioned := self._declared.webhooks.versioned.get(item.api.qualified)
+            ):
+                manifest = versioned.crd()
+                manifest["spec"]["conversion"] = endpoint.conversion()
+            if manifest not in manifests:
                 manifests.append(manifest)
         return sorted(manifests, key=lambda manifest: manifest["kind"] != "CustomResourceDefinition")
 
     def rbac(self, settings: Settings, service_account: str | None = None) -> list[dict[str, Any]]:
         """The ServiceAccount, roles and bindings that the operator needs with these settings."""
         home = settings.operator_namespace or "default"
-        return rbac_manifests(self.enabled(settings), settings, service_account or self.name, home)
+        return rbac_manifests(self._with_rights(settings, home), settings, service_account or self.name, home)
+
+    def _with_rights(self, settings: Settings, home: str) -> list[ControllerDefinition]:
+        """All that needs rights. The webhooks are listed like one more controller."""
+        rights = list(self._declared.webhooks.rights(settings, home))
+        return [*self.enabled(settings), ControllerDefinition(name="webhooks", rights=rights)]
 
     @contextlib.asynccontextmanager
     async def running(self, *settings: object) -> AsyncIterator[RunningOperator]:
@@ -237,6 +321,39 @@ class Operator:
         if unknown := [name for name in settings.controllers if name not in known]:
             raise InputError(f"--controllers: there is no {unknown[0]!r}; choose from {', '.join(known)}")
         return [known[name] for name in dict.fromkeys([*(settings.controllers or known), *self._always])]
+
+    def _admission(
+        self,
+        mutates: bool,
+        kind: type[R],
+        name: str | None,
+        operations: Sequence[Operation],
+        labels: str,
+        failure_policy: FailurePolicy | None,
+        system_namespaces: bool,
+        rights: Sequence[Right],
+    ) -> Callable[[Admit[R]], Admit[R]]:
+        # No namespace can be spared for these, and a Node that cannot register runs no operator.
+        may_lock_out = kind.api.foreign and not kind.api.namespaced
+
+        def register(function: Admit[R]) -> Admit[R]:
+            webhook = AdmissionWebhook(
+                name=name or getattr(function, "__name__", "").strip("_<>").replace("_", "-").lower(),
+                mutates=mutates,
+                kind=kind,
+                function=function,
+                operations=operations,
+                labels=labels,
+                failure_policy=failure_policy or ("Ignore" if may_lock_out else "Fail"),
+                system_namespaces=system_namespaces,
+                rights=rights,
+            )
+            self._declared.webhooks.add(webhook)
+            if not kind.api.foreign:
+                self.install(kind)
+            return function
+
+        return register
 
     def _add(self, definition: ControllerDefinition, watches: Sequence[Watch[Any]] = ()) -> None:
         if any(other.name == definition.name for other in self._definitions):

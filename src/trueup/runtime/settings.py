@@ -107,6 +107,19 @@ def _address(text: str) -> str:
     return text
 
 
+def _https_url(text: str) -> str:
+    if not re.fullmatch(r"https://([-a-z0-9.]+|\[[0-9a-f:]+\])(:\d{1,5})?/?", text):
+        raise ValueError(f"{text!r} is not https://HOST or https://HOST:PORT")
+    return text
+
+
+def _validity(text: str) -> float:
+    # A certificate's times are in whole seconds.
+    if (seconds := parse_duration(text)) < 5:
+        raise ValueError("it must be at least 5s")
+    return seconds
+
+
 def _owner_id(text: str) -> str:
     # It goes into AWS tags and TXT records, which cannot hold every character.
     if not re.fullmatch(r"[\w.:/@+-]{1,200}", text, re.ASCII):
@@ -146,6 +159,24 @@ class Settings:
         "Serves /livez, /readyz, /health and /metrics. Default: :8080 in a pod, else a free loopback port.",
         _address,
         metavar="HOST:PORT",
+    )
+    webhook_address: str | None = setting(
+        None,
+        "Serves the operator's webhooks, if it has any. Default: :9443 in a pod, else a free loopback port.",
+        _address,
+        metavar="HOST:PORT",
+    )
+    webhook_url: str | None = setting(
+        None, "Where the API server reaches the webhooks. Default: their Service.", _https_url, metavar="URL"
+    )
+    webhook_cert_dir: str | None = setting(
+        None, "Has the webhooks' tls.crt, tls.key and ca.crt. Default: trueup makes its own.", metavar="DIR"
+    )
+    webhook_cert_validity: float = setting(
+        2160 * 3600.0,
+        "How long trueup's own certificates last. They are renewed halfway.",
+        _validity,
+        metavar="DURATION",
     )
     leader_election: bool = setting(True, "Act only while holding the Lease.")
     workers: int = setting(16, "Objects that each controller reconciles at once.", positive_integer)

@@ -16,8 +16,13 @@ def run(block, names):
     return names
 
 
+def excerpted(block):
+    is_excerpt = not (block.file_name or "def test_" in block.text)
+    return is_excerpt and re.findall(r"examples/\w+\.py", block.above)[-1]
+
+
 def declared(operator):
-    return operator.manifests(), operator.rbac(trueup.Settings())
+    return sorted(map(str, operator.manifests())), operator.rbac(trueup.Settings())
 
 
 @pytest.mark.parametrize("block", every_block("python"), ids=str)
@@ -32,8 +37,9 @@ def test_a_python_block_runs(block, request, monkeypatch):
     elif block.file_name:
         assert run(block, {"__name__": __name__})["operator"].enabled(trueup.Settings())
     else:
-        example = runpy.run_path(re.findall(r"examples/\w+\.py", block.above)[-1], run_name=__name__)
-        fresh = trueup.Operator(example["operator"].name)
-        assert declared(run(block, example | {"operator": fresh})["operator"]) == declared(
-            example["operator"]
-        )
+        # Together, the excerpts of an example declare all that it does.
+        example = runpy.run_path(excerpted(block), run_name=__name__)
+        names = example | {"operator": trueup.Operator(example["operator"].name)}
+        for excerpt in (each for each in every_block("python") if excerpted(each) == excerpted(block)):
+            run(excerpt, names)
+        assert declared(names["operator"]) == declared(example["operator"])

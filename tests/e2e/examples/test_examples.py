@@ -32,7 +32,7 @@ def test_widget(control_plane, namespace, start_operator):
     assert "condition met" in waited.stdout
 
 
-async def test_website_owns_its_children_and_follows_its_config(cluster, start_operator):
+async def test_website_owns_its_children_and_follows_its_config(control_plane, cluster, start_operator):
     start_operator(EXAMPLES / "website.py")
     website = example_kind("website.py", "Website")
     await cluster.create(website, "shop", {"image": "nginx", "replicas": 0, "configMap": "colours"})
@@ -52,6 +52,20 @@ async def test_website_owns_its_children_and_follows_its_config(cluster, start_o
     await cluster.until(k8s.Deployment, "shop", lambda found: found["spec"]["replicas"] == 0)
     await cluster.delete(k8s.Service, "shop")
     await cluster.until(k8s.Service, "shop", lambda found: found is not None)
+
+    def kubectl(*words):
+        return control_plane.kubectl("-n", cluster.namespace, *words, check=False)
+
+    assert site["metadata"]["labels"] == {"example.com/team": cluster.namespace}
+    assert kubectl("scale", "websites.example.com/shop", "--replicas=2").returncode == 0
+    await cluster.until(k8s.Deployment, "shop", lambda found: found["spec"]["replicas"] == 2)
+    old = kubectl("get", "websites.v1alpha1.example.com/shop", "-o=jsonpath={.spec.size}")
+    assert (old.stdout, "deprecated" in old.stderr) == ("2", True)
+    edit = json.dumps({"spec": {"configMap": None, "image": "nginx:latest"}})
+    refused = kubectl("patch", "websites.example.com/shop", "--type=merge", "-p", edit).stderr
+    assert "Warning: spec.image" in refused and "spec.configMap cannot be removed" in refused
+    # Once its webhook has stopped, the kind would keep namespaces from being deleted.
+    control_plane.kubectl("delete", "crd/websites.example.com")
 
 
 async def test_mailboxes_are_managed(cluster, start_operator, tmp_path):
@@ -80,7 +94,7 @@ async def test_mailboxes_are_managed(cluster, start_operator, tmp_path):
 
 async def test_rbac_for_named_namespaces_asks_for_nothing_cluster_wide():
     async def kinds(*flags):
-        printed = await command("rbac", EXAMPLES / "website.py", *flags)
+        printed = await command("rbac", EXAMPLES / "mailboxes.py", *flags)
         return {document.data["kind"] for document in load_documents(printed.stdout, "output")}
 
     assert await kinds("--namespace=a", "--namespace=b") == {"ServiceAccount", "Role", "RoleBinding"}

@@ -1,11 +1,15 @@
 """What the framework gives an author: children, selectors, finalizers, and reads that see writes."""
 
+import threading
+from types import SimpleNamespace
+
 import pytest
 from support.cluster import condition, eventually
 from support.proxy import FaultProxy
 
 import trueup
 from trueup import k8s
+from trueup.ext import Client, as_child
 
 
 class GadgetSpec(trueup.Model):
@@ -193,3 +197,109 @@ async def test_a_finalizer_keeps_the_object_until_clean_up_succeeds(cluster):
         obstacles.clear()
         await cluster.gone(Gadget, "one")
     assert finalizers == {("trueup.dev/gadget-gadget",)}
+
+
+async def test_a_plain_def_runs_in_a_thread_and_never_twice_at_once(cluster):
+    stuck, passes, late = threading.Event(), [], []
+
+    def reconcile(gadget, ctx):
+        passes.append(gadget.metadata.name)
+        if gadget.metadata.name == "slow" and not stuck.is_set():
+            stuck.wait(30)
+            for write in (trueup.ensure_leader, lambda: ctx.apply(config_for(gadget))):
+                with pytest.raises(trueup.TrueupError) as refusal:
+                    write()
+                late.append(refusal.type.__name__)
+            return
+        trueup.ensure_leader()
+        ctx.apply(config_for(gadget))
+        assert ctx.client.get(trueup.ConfigMap, gadget.metadata.name, cluster.namespace).data == {"a": "b"}
+        ctx.ready("Copied", str(len(ctx.cache(trueup.ConfigMap).all(cluster.namespace)) > 0))
+
+    def finalize(gadget, ctx):
+        ctx.event("Finalized", "in a thread")
+
+    operator = operator_of(reconcile, owns=[trueup.ConfigMap], finalize=finalize)
+    async with operator.running(cluster.settings(reconcile_timeout=1)):
+        for name in ("slow", "quick"):
+            await cluster.create(Gadget, name, {"data": {"a": "b"}})
+        assert await cluster.reason(Gadget, "quick", "Copied") == "True"
+        await cluster.reason(Gadget, "slow", "StillRunning")
+        assert passes.count("slow") == 1
+        stuck.set()
+        await cluster.reason(Gadget, "slow", "Copied")
+        assert late == ["NotLeaderError"] * 2
+        await cluster.delete(Gadget, "quick")
+        await cluster.gone(Gadget, "quick")
+        await eventually(lambda: cluster.events("Finalized"))
+
+
+async def test_a_plain_wrapper_that_returns_a_coroutine_still_gets_an_async_context(cluster):
+    async def reconcile(gadget, ctx):
+        await ctx.apply(config_for(gadget))
+
+    def wrapper(gadget, ctx):
+        return reconcile(gadget, ctx)
+
+    async with operator_of(wrapper, owns=[trueup.ConfigMap]).running(cluster.settings()):
+        await cluster.create(Gadget, "one", {"data": {"a": "b"}})
+        await cluster.ready(Gadget, "one")
+    assert (await cluster.get(trueup.ConfigMap, "one"))["data"] == {"a": "b"}
+
+
+async def test_a_kind_with_no_model_is_reconciled(cluster):
+    gadgets = trueup.Unstructured.of("authoring.example.com/v1", "Gadget")
+    configs = trueup.Unstructured.of("v1", "ConfigMap")
+    passes = []
+
+    async def reconcile(gadget, ctx):
+        child = configs(metadata=trueup.Metadata(name="copy"), rest={"data": gadget.spec["data"]})
+        passes.append((await ctx.apply(child)).rest["data"])
+        gadget.status["observedGeneration"] = gadget.metadata.generation
+
+    operator = operator_of(reconcile, gadgets, owns=[configs])
+    assert operator.manifests() == []
+    async with operator.running(cluster.settings()):
+        await cluster.create(Gadget, "one", {"data": {"a": "b"}})
+        await cluster.until(Gadget, "one", lambda obj: obj["status"]["observedGeneration"] == 1)
+    assert (await cluster.get(trueup.ConfigMap, "copy"))["data"] == passes[-1] == {"a": "b"}
+
+
+async def test_a_status_that_the_kind_cannot_store_is_reported(cluster):
+    async def reconcile(config, ctx):
+        config.status["seen"] = True
+
+    operator = operator_of(reconcile, trueup.Unstructured.of("v1", "ConfigMap"), labels="mine")
+    async with operator.running(cluster.settings()):
+        await cluster.create(trueup.ConfigMap, "one", labels={"mine": "yes"})
+        (event,) = await eventually(lambda: cluster.events("StatusNotSaved"))
+    assert "configmaps have no status subresource" in event["message"]
+
+
+@pytest.mark.parametrize(
+    ("propagation", "finalizer"),
+    [("Orphan", "orphan"), ("Foreground", "foregroundDeletion"), ("Background", None)],
+)
+async def test_a_delete_says_what_becomes_of_the_children(cluster, propagation, finalizer):
+    seen, client = [], Client(cluster.transport)
+    meta = trueup.Metadata(name="parent", namespace=cluster.namespace)
+    parent = await client.create(trueup.ConfigMap(metadata=meta))
+    await client.create(as_child(trueup.ConfigMap(metadata=trueup.Metadata(name="child")), parent))
+    observer = SimpleNamespace(
+        written=lambda obj, _: seen.extend(obj.metadata.finalizers), deleted=lambda *_: None
+    )
+    await Client(cluster.transport, observer=observer).delete(parent, propagation=propagation)
+    assert seen == ([finalizer] if finalizer else [])
+    await cluster.gone(trueup.ConfigMap, "parent")
+    if propagation == "Orphan":
+        assert "ownerReferences" not in (await cluster.get(trueup.ConfigMap, "child"))["metadata"]
+    else:
+        await cluster.gone(trueup.ConfigMap, "child")
+
+
+def test_a_scale_path_that_leads_nowhere_is_refused():
+    class Misscaled(Gadget, group="authoring.example.com", version="v1", scale=trueup.Scale(".spec.size")):
+        pass
+
+    with pytest.raises(trueup.TrueupError, match=r"\.spec\.size is no integer field of its spec"):
+        trueup.Operator("gadget").install(Misscaled)

@@ -25,7 +25,7 @@ def run(ctx: click.Context, /, file: str | None, **flags: Any) -> None:
     operator.run(*settings)
 
 
-@with_flags(Settings, "operator_namespace")
+@with_flags(Settings, "operator_namespace", "webhook_url")
 @with_flags(PreflightSettings, "eviction_gate")
 @with_flags(AwsSettings, "aws_types")
 @click.command()
@@ -36,11 +36,13 @@ def crds(file: str | None, **flags: Any) -> None:
     Install them with: trueup crds | kubectl apply -f -
 
     With --eviction-gate it also prints the gate's policies, which name the operator's namespace.
+    For an operator with webhooks it also prints their Service, in that namespace, and their configurations.
     """
-    home = settings_from(Settings, flags).operator_namespace or "default"
+    settings = settings_from(Settings, flags)
+    home = settings.operator_namespace or "default"
     gate = gate_policies(settings_from(PreflightSettings, flags).eviction_gate, home)
     operator = choose_operator(file, settings_from(AwsSettings, flags), fresh=True)
-    click.echo(dump_yaml([*operator.manifests(), *gate]), nl=False)
+    click.echo(dump_yaml([*operator.manifests(settings), *gate]), nl=False)
 
 
 @click.command(cls=OperatorCommand)

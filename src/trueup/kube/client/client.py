@@ -1,7 +1,7 @@
 """Typed requests to the API server. These are live; caches are fed by informers."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
-from typing import Any, Protocol
+from typing import Any, Literal, Protocol
 from urllib.parse import quote
 
 import msgspec
@@ -117,22 +117,23 @@ class Client:
         path = path_to(obj.api, *obj.key) + ("/status" if status else "")
         return await self._write(type(obj), "PATCH", path, obj.metadata.namespace, patch, MERGE_PATCH)
 
-    async def delete(self, obj: Resource, *, unchanged: bool = False) -> None:
+    async def delete(
+        self,
+        obj: Resource,
+        *,
+        unchanged: bool = False,
+        propagation: Literal["Background", "Foreground", "Orphan"] | None = None,
+    ) -> None:
         """Deletes this object, never a later one of the same name. One that is already gone is no error.
 
-        With `unchanged`, it raises Conflict if the object has changed since it was read.
+        With `unchanged`, it raises Conflict if the object has changed since it was read. `propagation` says
+        what becomes of its children. The default is the kind's own, which for a Job leaves its pods.
         """
         meta = obj.metadata
-        options = (
-            {
-                "preconditions": {
-                    "uid": meta.uid,
-                    "resourceVersion": meta.resource_version if unchanged else None,
-                }
-            }
-            if meta.uid
-            else {}
-        )
+        options: dict[str, object] = {"propagationPolicy": propagation} if propagation else {}
+        if meta.uid:
+            version = meta.resource_version if unchanged else None
+            options["preconditions"] = {"uid": meta.uid, "resourceVersion": version}
         body = msgspec.json.encode(options)
         try:
             raw = await self._request("DELETE", path_to(obj.api, *obj.key), meta.namespace, body=body)

@@ -45,6 +45,10 @@ class Connection:
     compression: bool = True
     names: tuple[str, ...] = field(default=(), compare=False)  # of the kubeconfig's cluster and context
 
+    @property
+    def is_loopback(self) -> bool:
+        return _is_loopback(URL(self.server))
+
 
 def load_connection(kubeconfig: str | None = None, context: str | None = None) -> Connection:
     listed = [name for name in os.environ.get("KUBECONFIG", "").split(os.pathsep) if name]

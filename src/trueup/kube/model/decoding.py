@@ -1,13 +1,14 @@
 """Decodes API replies so that one malformed object never spoils its list or its watch."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from trueup.kube.errors import KubeError
-from trueup.kube.model.objects import Api, Key, Metadata, R, Resource
+from trueup.kube.model.objects import Api, Key, Metadata, R, Resource, Unstructured
 
 
 class UnreadableObjectError(KubeError):
@@ -55,8 +56,16 @@ _decode_envelope = msgspec.json.Decoder(_Envelope).decode
 
 
 @functools.cache
-def _decoder(kind: type[Resource]) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(kind)
+def _decoder(kind: type[Resource]) -> Callable[[bytes | msgspec.Raw], Any]:
+    if not issubclass(kind, Unstructured):
+        return msgspec.json.Decoder(kind).decode
+
+    def decode(raw: bytes | msgspec.Raw) -> Unstructured:
+        rest = {k: v for k, v in msgspec.json.decode(raw).items() if k not in ("apiVersion", "kind")}
+        known = {name: rest.pop(name, None) or {} for name in ("metadata", "spec", "status")}
+        return msgspec.convert(known | {"rest": rest}, kind)
+
+    return decode
 
 
 def decode_metadata(raw: bytes | msgspec.Raw) -> Metadata:
@@ -65,7 +74,7 @@ def decode_metadata(raw: bytes | msgspec.Raw) -> Metadata:
 
 def decode_object(kind: type[R], raw: bytes | msgspec.Raw) -> R | Unreadable:
     try:
-        obj: R = _decoder(kind).decode(raw)
+        obj: R = _decoder(kind)(raw)
     except msgspec.ValidationError as error:
         return Unreadable(kind.api, decode_metadata(raw), str(error).replace("`$.", "`"))
     except msgspec.DecodeError:

@@ -1,6 +1,7 @@
 """Typed Kubernetes objects. Only declared fields are decoded, which keeps caches small."""
 
 import functools
+import types
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -20,6 +21,15 @@ class Column:
     wide: bool = False
 
 
+@dataclass(frozen=True)
+class Scale:
+    """Lets `kubectl scale` and autoscalers work on a kind. `selector` is a label selector, as text."""
+
+    replicas: str = ".spec.replicas"
+    observed: str = ".status.replicas"
+    selector: str | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Api:
     """Where the API server keeps a kind."""
@@ -34,6 +44,7 @@ class Api:
     columns: tuple[Column, ...] = ()
     short_names: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
+    scale: Scale | None = None
     # Fields that people know from elsewhere: a dotted path, an OpenAPI type and advice. Unless the kind has
     # one, it is refused as not supported, and so is neither dropped nor taken for a misspelling.
     unsupported: tuple[tuple[str, str, str], ...] = ()
@@ -162,8 +173,8 @@ class Status(Model):
 class Resource(Model):
     """A kind of Kubernetes object: `class Widget(Resource, group="example.com", version="v1")`.
 
-    The other class keywords are `kind`, `plural`, `namespaced`, `foreign`, `columns`, `short_names`
-    and `categories`.
+    The other class keywords are `kind`, `plural`, `namespaced`, `foreign`, `columns`, `short_names`,
+    `categories` and `scale`.
     """
 
     api: ClassVar[Api]
@@ -175,6 +186,30 @@ class Resource(Model):
 
     def copy(self) -> Self:
         return msgspec.json.decode(msgspec.json.encode(self), type=type(self))
+
+
+class Unstructured(Resource):
+    """An object of a kind that has no model. `rest` has its other top-level fields, such as `data`."""
+
+    spec: dict[str, Any] = field(default_factory=dict)
+    status: dict[str, Any] = field(default_factory=dict)
+    rest: dict[str, Any] = field(default_factory=dict)
+
+    @staticmethod
+    def of(
+        api_version: str, kind: str, *, plural: str | None = None, namespaced: bool = True
+    ) -> type["Unstructured"]:
+        """The class for someone else's kind, such as `Unstructured.of("example.com/v1", "Backup")`."""
+        group, _, version = api_version.rpartition("/")
+        found: type[Unstructured] = _unstructured(group, version, kind, plural or _plural(kind), namespaced)
+        return found
+
+
+@functools.cache
+def _unstructured(group: str, version: str, kind: str, plural: str, namespaced: bool) -> Any:
+    """Cached, because a controller finds its caches by class."""
+    api = {"group": group, "version": version, "plural": plural, "namespaced": namespaced, "foreign": True}
+    return types.new_class(kind, (Unstructured,), api)
 
 
 R = TypeVar("R", bound=Resource)
@@ -199,7 +234,10 @@ def _without_nulls(value: Any) -> Any:
 
 
 def to_manifest(obj: Resource) -> dict[str, Any]:
-    return {"apiVersion": obj.api.api_version, "kind": obj.api.kind, **to_plain(obj)}
+    fields = to_plain(obj)
+    if isinstance(obj, Unstructured):  # Its kind may have no spec or no status.
+        fields = fields.pop("rest") | {name: value for name, value in fields.items() if value}
+    return {"apiVersion": obj.api.api_version, "kind": obj.api.kind, **fields}
 
 
 def merge_patch(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:

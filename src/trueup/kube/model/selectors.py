@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 from msgspec import field
 
@@ -78,6 +79,19 @@ class Selector:
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(requirement.matches(labels) for requirement in self._requirements)
+
+    def expressions(self) -> list[dict[str, Any]]:
+        """As an object's `matchExpressions`."""
+        found: list[dict[str, Any]] = []
+        for each in self._requirements:
+            if isinstance(each, _Bound):
+                raise ValueError("matchExpressions have no < or >")
+            if each.values is None:
+                found.append({"key": each.key, "operator": "DoesNotExist" if each.negated else "Exists"})
+            else:
+                operator = "NotIn" if each.negated else "In"
+                found.append({"key": each.key, "operator": operator, "values": sorted(each.values)})
+        return found
 
 
 class Expression(Model):

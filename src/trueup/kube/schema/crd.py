@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from trueup.kube.model.objects import Column, Resource, Status
+from trueup.errors import InputError
+from trueup.kube.model.objects import Column, Resource, Scale, Status
 from trueup.kube.schema.openapi import fields_of, model_schema
 
 _READY = '.status.conditions[?(@.type=="Ready")]'
@@ -71,7 +72,25 @@ def _refusing(type: str, advice: str) -> dict[str, Any]:
     }
 
 
-def crd(kind: type[Resource]) -> dict[str, Any]:
+def _scale(kind: type[Resource], scale: Scale, schema: dict[str, Any]) -> dict[str, str]:
+    """The API server accepts a path that leads nowhere, and `kubectl scale` then changes nothing."""
+    paths = {
+        "specReplicasPath": (scale.replicas, "integer", (".spec.",)),
+        "statusReplicasPath": (scale.observed, "integer", (".status.",)),
+        "labelSelectorPath": (scale.selector, "string", (".spec.", ".status.")),
+    }
+    for path, of_type, roots in paths.values():
+        found = schema
+        for name in (path or "").split(".")[1:]:
+            found = found.get("properties", {}).get(name, {})
+        if path and not (path.startswith(roots) and found.get("type") == of_type):
+            where = " or ".join(root.strip(".") for root in roots)
+            raise InputError(f"the scale of {kind.api.kind}: {path} is no {of_type} field of its {where}")
+    return {name: path for name, (path, _, _) in paths.items() if path}
+
+
+def crd_version(kind: type[Resource]) -> dict[str, Any]:
+    """Its entry in the CRD's `versions`."""
     api = kind.api
     schema = kind_schema(kind)
     for properties, name, of_type, advice in unsupported_fields(kind, schema):
@@ -95,6 +114,14 @@ def crd(kind: type[Resource]) -> dict[str, Any]:
     if has_conditions(kind) and "required" not in schema["properties"]["status"]:
         # Without it, kstatus takes an object that no operator has seen yet for a finished one.
         schema["properties"]["status"]["default"] = {"observedGeneration": -1}
+    if api.scale:
+        scale = _scale(kind, api.scale, schema)
+        version["subresources"]["scale"] = scale
+    return version
+
+
+def crd(kind: type[Resource]) -> dict[str, Any]:
+    api = kind.api
     names: dict[str, Any] = {"kind": api.kind, "plural": api.plural, "singular": api.kind.lower()}
     if api.short_names:
         names["shortNames"] = list(api.short_names)
@@ -108,6 +135,6 @@ def crd(kind: type[Resource]) -> dict[str, Any]:
             "group": api.group,
             "scope": "Namespaced" if api.namespaced else "Cluster",
             "names": names,
-            "versions": [version],
+            "versions": [crd_version(kind)],
         },
     }

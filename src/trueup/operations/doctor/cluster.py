@@ -112,7 +112,8 @@ class _ClusterChecks:
 
     def checks(self, file: str | None) -> list[Awaitable[Sequence[Check]]]:
         client = self.client
-        places = rules_by_place(self.operator.enabled(self.settings), self.settings, self.target.home)
+        home = self.target.home
+        places = rules_by_place(self.operator._with_rights(self.settings, home), self.settings, home)
         used = {access.target for rules in places.values() for access in accesses_in(rules)}
         crds, policies = in_use(self.operator.manifests(), used)
         install = self._applying("crds", *([file] if file else []))

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from trueup.kube.informer.informer import Informer
+from trueup.kube.informer.informer import Informer, Phase
 from trueup.kube.informer.store import Delta
 from trueup.runtime.context import ControllerState
 from trueup.runtime.controllers.checks import Check
@@ -149,7 +149,10 @@ class Controller(abc.ABC):
         ]
 
     def _assess_watch(self, cache: Cache[Any], parent: Scope, namespace: str | None) -> HealthStatus:
-        status = health_of(cache.informers[namespace])
+        status = health_of(informer := cache.informers[namespace])
+        if informer.phase is Phase.UNREACHABLE and informer.kind.api.qualified in self._env.converted:
+            # The list may need our own conversion webhook, which is reached only while we are ready.
+            status = rules.as_part(status)
         name = self._watch_name(cache) + (f" in {namespace}" if namespace else "")
         scope = parent.child("watch", name, State.STARTING)
         newly_broken = status.state not in (scope.state, State.HEALTHY, State.STARTING)

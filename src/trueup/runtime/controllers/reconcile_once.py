@@ -4,7 +4,7 @@ import asyncio
 from typing import Literal, NamedTuple
 
 from trueup.kube.errors import AlreadyExists, Conflict, Forbidden, Invalid, NotFound
-from trueup.kube.model.objects import R
+from trueup.kube.model.objects import R, Resource
 from trueup.runtime.context import Context
 from trueup.runtime.controllers.conditions import ReadyState, after_failure
 from trueup.runtime.definitions import ReconcilerDefinition
@@ -73,7 +73,7 @@ async def run_pass(definition: ReconcilerDefinition[R], obj: R, ctx: Context) ->
         ctx.event(ready.reason, ready.message, warning=True)
     is_open = outcome.result in ("temporary", "suspended")
     ctx.standing = after_failure(stalled_before, ready) if stalled_before and is_open else None
-    return outcome if ctx.released else await _save(ctx, outcome)
+    return outcome if ctx.released else await _save(obj, ctx, outcome)
 
 
 async def _invoke(definition: ReconcilerDefinition[R], obj: R, ctx: Context) -> Requeue | None:
@@ -88,9 +88,22 @@ async def _invoke(definition: ReconcilerDefinition[R], obj: R, ctx: Context) -> 
     return requeue
 
 
-async def _save(ctx: Context, outcome: Outcome) -> Outcome:
+async def _save_status(obj: Resource, ctx: Context) -> None:
     try:
         await ctx.save_status(merge=True)
+    except NotFound:
+        # A kind with no status subresource gets the same answer as an object that is gone.
+        live = (
+            await ctx.client.get(type(obj), obj.metadata.name, obj.key.namespace) if obj.api.foreign else None
+        )
+        if live is not None and live.metadata.uid == obj.metadata.uid:
+            raise PermanentError(f"{obj.api.qualified} have no status subresource") from None
+        raise
+
+
+async def _save(obj: Resource, ctx: Context, outcome: Outcome) -> Outcome:
+    try:
+        await _save_status(obj, ctx)
     except (Conflict, NotFound, NotLeaderError):
         return Outcome("conflict")
     except Exception as error:

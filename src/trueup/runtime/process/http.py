@@ -1,6 +1,7 @@
 """The probes and the metrics. /livez is answered by the event loop, so it fails only when that is stuck."""
 
 import contextlib
+import ssl
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from aiohttp import web
@@ -52,17 +53,24 @@ async def serve(address: str, monitor: HealthMonitor, is_leader: Callable[[], bo
     app = web.Application()
     handlers = (livez, readyz, healthz, health, metrics)
     app.add_routes([web.get(f"/{handler.__name__}", handler) for handler in handlers])
-    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+    async with listening(app, address, "--http-address") as url:
+        yield url
+
+
+@contextlib.asynccontextmanager
+async def listening(
+    app: web.Application, address: str, flag: str, tls: ssl.SSLContext | None = None, grace: float = 0.1
+) -> AsyncIterator[str]:
+    """Gives the URL. Requests that are under way when the block ends have `grace` seconds to finish."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=grace)
     await runner.setup()
     try:
         host, port = split_address(address)
         try:
-            await web.TCPSite(runner, host or None, port).start()
+            await web.TCPSite(runner, host or None, port, ssl_context=tls).start()
         except OSError as error:
-            raise UnavailableError(
-                f"cannot listen on {address}: {error.strerror}; see --http-address"
-            ) from error
+            raise UnavailableError(f"cannot listen on {address}: {error.strerror}; see {flag}") from error
         host, port = runner.addresses[0][:2]
-        yield f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+        yield f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{port}"
     finally:
         await runner.cleanup()

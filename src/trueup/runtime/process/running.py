@@ -37,6 +37,7 @@ from trueup.runtime.telemetry.events import EventRecorder
 from trueup.runtime.telemetry.logs import log
 from trueup.runtime.watching.namespaces import NamespaceSelection
 from trueup.runtime.watching.watches import InformerPool
+from trueup.runtime.webhooks.configuration import Webhooks
 
 _EVENT_WRITERS = 4
 
@@ -46,6 +47,7 @@ class OperatorDefinition:
     """Everything that an operator declares and a process needs."""
 
     name: str
+    webhooks: Webhooks
     controllers: dict[str, Callable[[Environment, Scope], Controller]] = field(default_factory=dict)
     services: dict[type, Callable[[Environment], AbstractAsyncContextManager[Any]]] = field(
         default_factory=dict
@@ -72,6 +74,7 @@ class RunningOperator:
         self._controllers: Sequence[Controller] = ()
         self._selection: NamespaceSelection | None = None
         self._elector: Elector | None = None
+        self._on_lead: Callable[[], None] = lambda: None
         self._stop = asyncio.Event()
         self._started = asyncio.Event()
         self._leadership_changed = asyncio.Event()
@@ -137,6 +140,8 @@ class RunningOperator:
             name = install_name(self._declared.name, env.owner_id)
             # A dry run stands beside the real install, and must neither stop it nor speak for it.
             name += ".dry-run" if self._is_dry_run else ""
+            if self._declared.webhooks and not self._is_dry_run:
+                await self._serve_webhooks(env, stack)
             self._start_controllers(env)
             if self._settings.leader_election:
                 self._start_election(Client(transport), Key(env.operator_namespace, name), stack)
@@ -172,9 +177,18 @@ class RunningOperator:
             pool=pool,
             supervisor=self._supervisor,
             reassess=self._monitor.reassess,
+            converted=frozenset(self._declared.webhooks.versioned),
             pod_name=os.environ.get("POD_NAME") or (socket.gethostname() if in_cluster else None),
             provided={Clock: Clock(), **self._extra_settings},
         )
+
+    async def _serve_webhooks(self, env: Environment, stack: contextlib.AsyncExitStack) -> None:
+        # Only here, so that other operators do not load the library for certificates.
+        from trueup.runtime.webhooks.server import serve_webhooks
+
+        report = functools.partial(self._monitor.set_essential, "webhooks")
+        serving = serve_webhooks(self._declared.webhooks, env, lambda: self.is_leader, report)
+        self._on_lead = (await stack.enter_async_context(serving)).wake.set
 
     def _start_controllers(self, env: Environment) -> None:
         for _ in range(_EVENT_WRITERS if self._declared.writes_events else 0):
@@ -221,6 +235,7 @@ class RunningOperator:
         identity = self._elector.identity if self._elector else socket.gethostname()
         log.info("leading", identity=identity, owner_id=env.owner_id)
         metrics.LEADER.set(1)
+        self._on_lead()
         for controller in self._controllers:
             controller.lead()
         report = functools.partial(keep_publishing, env, report_key, self._monitor, identity)

@@ -45,6 +45,8 @@ class Environment:
     namespaces: frozenset[str] | None = None
     # False until the namespace selector's first listing.
     namespaces_known: bool = True
+    # The CRDs whose objects this process converts between versions.
+    converted: frozenset[str] = frozenset()
     pod_name: str | None = None
     # What Events about the operator are attached to.
     itself: ObjectReference | None = None

@@ -30,6 +30,19 @@ UNHEALTHY = Gauge(
     "1 for each namespace, account, zone or watch that is not healthy.",
     ["controller", "scope", "name", "state"],
 )
+WEBHOOK_REQUESTS = Counter(
+    "trueup_webhook_requests", "Requests that an operator's own webhooks answered.", ["webhook", "result"]
+)
+WEBHOOK_SECONDS = Histogram(
+    "trueup_webhook_seconds",
+    "How long an admission webhook takes.",
+    ["webhook"],
+    buckets=(0.001, 0.005, 0.025, 0.1, 0.5, 2.5, 10),
+)
+WEBHOOK_CERTIFICATE_EXPIRY = Gauge(
+    "trueup_webhook_certificate_expiry_timestamp_seconds",
+    "When the certificate that this replica serves expires. It is 0 without webhooks.",
+)
 
 _RESETS: list[Callable[[], None]] = []
 

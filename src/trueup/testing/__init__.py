@@ -1,5 +1,10 @@
-"""pytest fixtures for testing an operator against a real API server. Installing trueup registers them."""
+"""Tests for an author's operator.
 
+The fixtures here run it against a real API server, and installing trueup registers them with pytest.
+`no_cluster.py` calls its functions with given objects, and `round_trips.py` checks its conversions.
+"""
+
+import importlib
 import os
 import sys
 import uuid
@@ -11,12 +16,23 @@ import pytest
 
 if TYPE_CHECKING:
     from trueup.sandbox.control_plane import ControlPlane
+    from trueup.testing.no_cluster import admit as admit
+    from trueup.testing.no_cluster import reconcile_once as reconcile_once
+    from trueup.testing.round_trips import assert_round_trips as assert_round_trips
+
+_HELPERS = {"admit": "no_cluster", "reconcile_once": "no_cluster", "assert_round_trips": "round_trips"}
+
+
+def __getattr__(name: str) -> object:
+    """Imported late: pytest loads this plugin in every project that has trueup installed."""
+    if name not in _HELPERS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_HELPERS[name]}"), name)
 
 
 @pytest.fixture(scope="session")
 def control_plane(tmp_path_factory: pytest.TempPathFactory) -> Iterator["ControlPlane"]:
     """A real control plane, shared by every test in the process."""
-    # Imported late: pytest loads this plugin in every project that has trueup installed.
     from trueup.sandbox.control_plane import ControlPlane
 
     with ControlPlane(tmp_path_factory.mktemp("trueup")) as running:
@@ -47,8 +63,14 @@ def start_operator(
 
     def start(file: str | Path, *flags: str) -> str:
         operator = load_operator(str(file))
-        settings = Settings(namespaces=(namespace,), operator_namespace=namespace, owner_id=namespace)
-        control_plane.apply(*operator.manifests(), *operator.rbac(settings))
+        webhooks = f"127.0.0.1:{free_port()}"
+        settings = Settings(
+            namespaces=(namespace,),
+            operator_namespace=namespace,
+            owner_id=namespace,
+            webhook_url=f"https://{webhooks}",
+        )
+        control_plane.apply(*operator.manifests(settings), *operator.rbac(settings))
         kubeconfig = control_plane.service_account_kubeconfig(namespace, operator.name)
         address = f"127.0.0.1:{free_port()}"
         scope = [f"--{flag}={namespace}" for flag in ("namespace", "operator-namespace", "owner-id")]
@@ -59,6 +81,7 @@ def start_operator(
             "run",
             str(file),
             f"--http-address={address}",
+            f"--webhook-address={webhooks}",
             *scope,
             *flags,
         ]

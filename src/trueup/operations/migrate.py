@@ -1,0 +1,97 @@
+"""Has the API server store a kind's objects again, so that an old version can leave its CRD."""
+
+import asyncio
+import base64
+import hashlib
+from dataclasses import dataclass, field
+from typing import Any
+
+from trueup import Key, TrueupError
+from trueup.ext import Client, InputError, UnavailableError
+from trueup.kube.client.client import path_to
+from trueup.kube.errors import ApiError, NotFound
+from trueup.kube.model.decoding import decode_metadata
+from trueup.kube.model.objects import Api
+from trueup.operations.cluster import fetch
+from trueup.runtime.webhooks.configuration import CRD
+
+_AT_ONCE, _PATIENCE = 8, 30
+
+
+@dataclass
+class Migration:
+    crd: str
+    storage_version: str
+    # The versions in which objects may be stored, before and after.
+    stored_before: list[str]
+    stored_after: list[str]
+    objects: int = 0
+    failures: dict[str, str] = field(default_factory=dict)
+
+
+async def migrate_objects(client: Client, name: str, *, dry_run: bool = False) -> Migration:
+    """`status.storedVersions` is narrowed only if every object was written. It is safe to run again."""
+    if (crd := await client.get(CRD, name)) is None:
+        raise InputError(f"there is no CRD {name}. Name it as kubectl get crds does")
+    storage = next(each["name"] for each in crd.spec["versions"] if each["storage"])
+    stored = crd.status.get("storedVersions", [])
+    result = Migration(name, storage, stored, stored)
+    if stored == [storage]:
+        return result
+    api = _served_api(crd.spec, storage)
+    await _until_it_stores(client, api, storage)
+    # All the names first: a listing expires if its pages are read slowly.
+    metadata = [decode_metadata(raw) async for page in client.pages(api) for raw in page.items or ()]
+    result.objects, keys = len(metadata), (Key(meta.namespace, meta.name) for meta in metadata)
+    if dry_run:
+        return result
+
+    async def rewrite() -> None:
+        for key in keys:
+            try:
+                await client.transport.json("PATCH", path_to(api, *key), {})
+            except NotFound:
+                pass
+            except ApiError as error:
+                result.failures[str(key)] = str(error)
+
+    await asyncio.gather(*(rewrite() for _ in range(_AT_ONCE)))
+    if not result.failures:
+        latest = await client.get(CRD, name)
+        if latest is None or latest.metadata.uid != crd.metadata.uid or _versions(latest) != _versions(crd):
+            raise TrueupError(f"the versions of {name} changed meanwhile. Run the command again")
+        await client.patch(latest, {"status": {"storedVersions": [storage]}}, status=True)
+        result.stored_after = [storage]
+    return result
+
+
+def _versions(crd: Any) -> object:
+    return crd.spec["versions"], crd.status.get("storedVersions")
+
+
+def _served_api(spec: dict[str, Any], storage: str) -> Api:
+    """Through the storage version if it can, since a trip through another may lose fields."""
+    if not (served := [each["name"] for each in spec["versions"] if each["served"]]):
+        raise InputError(f"the CRD serves no version of {spec['names']['kind']}")
+    return Api(
+        kind=spec["names"]["kind"],
+        group=spec["group"],
+        version=storage if storage in served else served[0],
+        plural=spec["names"]["plural"],
+        namespaced=spec["scope"] == "Namespaced",
+    )
+
+
+async def _until_it_stores(client: Client, api: Api, storage: str) -> None:
+    """Right after a change of the CRD, the API server still writes the former version."""
+    wanted = base64.b64encode(
+        hashlib.sha256(f"{api.group}/{storage}/{api.kind}".encode()).digest()[:8]
+    ).decode()
+    for _ in range(_PATIENCE * 5):
+        listing = await fetch(client, api.root) or {"resources": []}
+        if any(
+            (r["name"], r.get("storageVersionHash")) == (api.plural, wanted) for r in listing["resources"]
+        ):
+            return
+        await asyncio.sleep(0.2)
+    raise UnavailableError(f"the API server does not store {api.qualified} as {storage} yet. Try again")
