@@ -45,6 +45,8 @@ def features(scope):
         for place, listed in with_accounts.items()
         if (kept := [r for r in listed if r["resources"] in wanted])
     }
+    sharded = rules("bucket", scope | {"shards": 2})["<home>"]
+    found["shards"] = {"<home>": [rule for rule in sharded if rule["resources"] == ["leases"]]}
     return found | preflight_features(scope) | {"generated": generated_rules(scope)}
 
 

@@ -72,6 +72,8 @@ image:
   pullSecrets: []
 
 replicas: 2
+# Above 1, the replicas divide the namespaces and DNS zones into this many parts, and all of them work.
+shards: 1
 resources:
   requests: {cpu: 100m, memory: 192Mi}
   limits: {memory: 512Mi}

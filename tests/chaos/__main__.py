@@ -44,7 +44,8 @@ def _run(campaign, is_enough):
 def campaign(options, directory):
     chosen = [scene for name, scene in scenes.ALL.items() if name in (options.scene or scenes.ALL)]
     _run(
-        Campaign(directory, options.seed, scenes=chosen), lambda tally: tally.faults.total() >= options.faults
+        Campaign(directory, options.seed, scenes=chosen, shards=options.shards),
+        lambda tally: tally.faults.total() >= options.faults,
     )
     return True
 
@@ -95,6 +96,9 @@ def main():
     parser.add_argument("mode", nargs="?", choices=modes, default="campaign")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--faults", type=int, default=2000, help="the campaign's length")
+    parser.add_argument(
+        "--shards", type=int, default=1, help="for the campaign's replicas; 3 or 4 parts its two tenants"
+    )
     parser.add_argument("--minutes", type=float, default=30, help="the soak's length")
     parser.add_argument("--steps", type=int, default=1_000_000, help="the model's length")
     parser.add_argument("--guard", action="append", choices=GUARDS, help="only this one")

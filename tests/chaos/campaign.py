@@ -38,11 +38,12 @@ class Tally:
 class Campaign:
     """With `soak`, one process lives through every fault that does not end it, and uses no Accounts."""
 
-    def __init__(self, directory, seed, *, soak=False, source=SOURCE, scenes=QUICK):
+    def __init__(self, directory, seed, *, soak=False, source=SOURCE, scenes=QUICK, shards=1):
         self.tally = Tally()
         self._directory, self._seed, self._source = Path(directory), seed, source
-        self._soak, self._scenes = soak, scenes
-        self._slow_lanes = [(*faults.LASTING, faults.rollout_with_rights_revoked), faults.TO_PROCESSES]
+        self._soak, self._scenes, self._shards = soak, scenes, shards
+        self._to_processes = (*faults.TO_PROCESSES, *[faults.shard_count_changed] * (shards > 1))
+        self._slow_lanes = [(*faults.LASTING, faults.rollout_with_rights_revoked), self._to_processes]
         if soak:
             self._slow_lanes = [faults.LASTING]
         lanes = [*faults.QUICK_LANES, *self._slow_lanes]
@@ -56,6 +57,7 @@ class Campaign:
             self._source,
             replicas=1 if self._soak else 2,
             accounts=not self._soak,
+            shards=self._shards,
             runs_pods=broken_coredns in self._scenes,
         ) as self._stage:
             broken, play = self._stage.ledger.broken, asyncio.create_task(self._play(is_enough, on_round))
@@ -99,7 +101,7 @@ class Campaign:
 
     async def _strike_all_of(self, lane):
         for fault in self._chance[lane].sample(lane, len(lane)):
-            await self._strike(fault, lane, pause=3.0 if lane is faults.TO_PROCESSES else 1.5)
+            await self._strike(fault, lane, pause=3.0 if lane is self._to_processes else 1.5)
 
     async def _strike(self, fault, lane, pause):
         await asyncio.sleep(self._chance[lane].uniform(0, 2 * pause))

@@ -179,6 +179,14 @@ async def leader_cut_off(stage, random):
     return True
 
 
+async def shard_count_changed(stage, random):
+    """One replica restarts with another --shards, and keeps it until it is next restarted."""
+    async with stage.fleet.turn:
+        (holder := await stage.fleet.leader()).signal(signal.SIGTERM)
+        await holder.restart(f"--shards={random.choice((1, 2, 3))}")
+    return True
+
+
 # A fault lasts, and has to show.
 
 

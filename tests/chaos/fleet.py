@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -131,7 +132,7 @@ class Replica:
 
 class Fleet:
     def __init__(self, replicas):
-        self.replicas = replicas
+        self.replicas, self._turns = replicas, itertools.count()
         self.turn = asyncio.Lock()  # One fault at a time has the processes.
 
     async def health(self):
@@ -150,14 +151,19 @@ class Fleet:
         await self.leader()
 
     async def leader(self, other_than=None):
-        """Waits until the replicas answer and one leads. `other_than` need not answer, and does not count."""
+        """Waits until the replicas answer and lead for every shard. `other_than` is not asked.
+
+        Of several that hold shards, each is given in turn.
+        """
         asked = [replica for replica in self.replicas if replica is not other_than]
         deadline = asyncio.get_running_loop().time() + 120
         while asyncio.get_running_loop().time() < deadline:
             reports = {replica: await replica.health() for replica in asked}
             leaders = [replica for replica, report in reports.items() if report.get("leader")]
-            if leaders and all(reports.values()):
-                return leaders[0]
+            shards = [reports[each].get("shards", {"count": 1, "held": [0]}) for each in leaders]
+            held = [number for each in shards for number in each["held"]]
+            if leaders and all(reports.values()) and len(set(held)) == shards[0]["count"]:
+                return leaders[next(self._turns) % len(leaders)]
             await asyncio.sleep(0.2)
         raise Violation(Rule.CONVERGES, "No replica leads")
 

@@ -83,10 +83,10 @@ def _account(tenant):
     }
 
 
-def _install(plane, accounts, controllers=CONTROLLERS):
+def _install(plane, accounts, shards, controllers=CONTROLLERS):
     """For the tenants' namespaces only, with the rights that the operator prints. Gives its token."""
     settings = Settings(
-        controllers=controllers, namespaces=TENANTS, operator_namespace=HOME, owner_id="chaos"
+        controllers=controllers, namespaces=TENANTS, operator_namespace=HOME, owner_id="chaos", shards=shards
     )
     dns = (DnsSettings(domain_filters=("example.com",)), SourceSettings(sources=SOURCES))
     operator = build_operator(settings, *dns, AwsSettings(accounts=accounts, aws_types=AWS_TYPES))
@@ -102,12 +102,12 @@ def _install(plane, accounts, controllers=CONTROLLERS):
 
 
 @contextlib.asynccontextmanager
-async def set_stage(directory, seed, source, replicas, *, accounts, runs_pods):
+async def set_stage(directory, seed, source, replicas, *, accounts, runs_pods, shards=1):
     """`source` is the folder from which the replicas import trueup."""
     async with contextlib.AsyncExitStack() as stack:
         enter = stack.enter_async_context
         plane = stack.enter_context(ControlPlane(directory, controller_manager=runs_pods))
-        install = functools.partial(asyncio.to_thread, _install, plane, accounts)
+        install = functools.partial(asyncio.to_thread, _install, plane, accounts, shards)
         token = await install()
         cluster = Cluster(
             await enter(Transport(load_connection(str(plane.kubeconfig)))), HOME, plane.kubeconfig
@@ -115,6 +115,7 @@ async def set_stage(directory, seed, source, replicas, *, accounts, runs_pods):
         aws = await enter(SimulatedAws(read_lag=0.05, transition_time=0.4))
         group, sessions = ProcessGroup(), Sessions(aws)
         ledger, flags = Ledger(sessions.role_of if accounts else None), ["--accounts"] * accounts
+        flags += [f"--shards={shards}"]
 
         async def new_replica(name):
             proxy = await enter(FaultProxy(plane.kubeconfig, directory))

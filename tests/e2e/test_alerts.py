@@ -31,7 +31,7 @@ FLAGS = f"""
 """.split()
 SHOP = "shop"
 PREFLIGHT_FLAGS = f"""
-    --controllers=preflight --operator-namespace={SHOP} --namespace={SHOP} --owner-id=shop
+    --controllers=preflight --operator-namespace={SHOP} --namespace={SHOP} --owner-id=shop --shards=2
     --eviction-gate=deny --preflight-interval=500ms --preflight-recheck=500ms
 """.split()
 MORE = [f"more-{number}" for number in range(12)]
@@ -236,6 +236,9 @@ async def expire_an_image(scene, processes, address):
     await scene.fires("TrueupEvictionsHeld")
     registry.push("shop/web:v1")
     await scene.until_alerts_are_among(TRUE_OF_A_STANDBY)
+    taken = {"spec": {"holderIdentity": "gone", "leaseDurationSeconds": 3600}}
+    await scene.kubectl("patch", "lease/trueup-shop-shard-1", "-n", SHOP, "-p", json.dumps(taken))
+    await scene.fires("TrueupShardUnheld")
 
 
 async def check_dashboard_and_names(prometheus, since):

@@ -88,6 +88,9 @@ class FaultProxy:
         self._faults: list[Fault] = []
         self._watches: list[_Watch] = []
         self._holding: str | None = None
+        # The answer to a list that allows a cached one, and an event that later pages wait for.
+        self.stale_list, self.rest_of_list = None, asyncio.Event()
+        self.rest_of_list.set()
 
     async def __aenter__(self):
         self._admin = await self._upstream.credentials.current()
@@ -183,6 +186,10 @@ class FaultProxy:
             headers = {} if fault.retry_after is None else {"Retry-After": str(fault.retry_after)}
             status = _status(fault.status, fault.reason, "injected by the proxy")
             return web.json_response(status, status=fault.status, headers=headers)
+        if self.stale_list and "resourceVersionMatch" in request.query:
+            return web.json_response(self.stale_list)
+        if "continue" in request.query:
+            await self.rest_of_list.wait()
         try:
             async with self._forward(incoming, body) as upstream:
                 request.status = upstream.status

@@ -9,6 +9,13 @@ groups:
         annotations:
           summary: "No trueup replica is acting."
           runbook_url: docs/guides/alerts.md#trueupnoleader
+      - alert: TrueupShardUnheld
+        expr: sum(max by (instance) (trueup_shards_held)) < (min(trueup_shards) > 1)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "A shard has no replica, so its namespaces and zones are not reconciled."
+          runbook_url: docs/guides/alerts.md#trueupshardunheld
       - alert: TrueupHoldWaiting
         expr: max(trueup_holds_waiting) > 0
         for: 30m

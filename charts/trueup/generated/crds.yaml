@@ -334,6 +334,27 @@ spec:
               keptFor:
                 type: string
                 description: A resource that refers to it, and whose deletion was rejected.
+              nomination:
+                type: object
+                properties:
+                  resource:
+                    type: string
+                    description: What goes with the object. Unset if nothing does.
+                  cause:
+                    type: string
+                    description: Why that needs approval even on its own.
+                  holdsOthers:
+                    type: boolean
+                  exempt:
+                    type: boolean
+                  underWay:
+                    type: boolean
+                  asks:
+                    type: array
+                    items:
+                      type: string
+                    description: The UIDs of the objects whose deletion it waits to have judged.
+                description: With --shards, what a deleted object tells the brake.
               history:
                 type: object
                 properties:
@@ -830,6 +851,27 @@ spec:
               keptFor:
                 type: string
                 description: A resource that refers to it, and whose deletion was rejected.
+              nomination:
+                type: object
+                properties:
+                  resource:
+                    type: string
+                    description: What goes with the object. Unset if nothing does.
+                  cause:
+                    type: string
+                    description: Why that needs approval even on its own.
+                  holdsOthers:
+                    type: boolean
+                  exempt:
+                    type: boolean
+                  underWay:
+                    type: boolean
+                  asks:
+                    type: array
+                    items:
+                      type: string
+                    description: The UIDs of the objects whose deletion it waits to have judged.
+                description: With --shards, what a deleted object tells the brake.
               history:
                 type: object
                 properties:
@@ -1274,6 +1316,27 @@ spec:
               keptFor:
                 type: string
                 description: A resource that refers to it, and whose deletion was rejected.
+              nomination:
+                type: object
+                properties:
+                  resource:
+                    type: string
+                    description: What goes with the object. Unset if nothing does.
+                  cause:
+                    type: string
+                    description: Why that needs approval even on its own.
+                  holdsOthers:
+                    type: boolean
+                  exempt:
+                    type: boolean
+                  underWay:
+                    type: boolean
+                  asks:
+                    type: array
+                    items:
+                      type: string
+                    description: The UIDs of the objects whose deletion it waits to have judged.
+                description: With --shards, what a deleted object tells the brake.
               history:
                 type: object
                 properties:
@@ -2631,6 +2694,27 @@ spec:
               keptFor:
                 type: string
                 description: A resource that refers to it, and whose deletion was rejected.
+              nomination:
+                type: object
+                properties:
+                  resource:
+                    type: string
+                    description: What goes with the object. Unset if nothing does.
+                  cause:
+                    type: string
+                    description: Why that needs approval even on its own.
+                  holdsOthers:
+                    type: boolean
+                  exempt:
+                    type: boolean
+                  underWay:
+                    type: boolean
+                  asks:
+                    type: array
+                    items:
+                      type: string
+                    description: The UIDs of the objects whose deletion it waits to have judged.
+                description: With --shards, what a deleted object tells the brake.
               history:
                 type: object
                 properties:
@@ -3358,6 +3442,27 @@ spec:
               keptFor:
                 type: string
                 description: A resource that refers to it, and whose deletion was rejected.
+              nomination:
+                type: object
+                properties:
+                  resource:
+                    type: string
+                    description: What goes with the object. Unset if nothing does.
+                  cause:
+                    type: string
+                    description: Why that needs approval even on its own.
+                  holdsOthers:
+                    type: boolean
+                  exempt:
+                    type: boolean
+                  underWay:
+                    type: boolean
+                  asks:
+                    type: array
+                    items:
+                      type: string
+                    description: The UIDs of the objects whose deletion it waits to have judged.
+                description: With --shards, what a deleted object tells the brake.
               history:
                 type: object
                 properties:

@@ -1499,6 +1499,18 @@ cluster:
       verbs:
       - list
       - watch
+  shards:
+    <home>:
+    - apiGroups:
+      - coordination.k8s.io
+      resources:
+      - leases
+      verbs:
+      - create
+      - delete
+      - get
+      - list
+      - update
   preflight:
     <cluster>:
     - apiGroups:
@@ -3113,6 +3125,18 @@ namespaced:
       verbs:
       - list
       - watch
+  shards:
+    <home>:
+    - apiGroups:
+      - coordination.k8s.io
+      resources:
+      - leases
+      verbs:
+      - create
+      - delete
+      - get
+      - list
+      - update
   preflight:
     <watched>:
     - apiGroups:

@@ -76,6 +76,9 @@ spec:
             {{- range $flag, $values := $repeated }}{{ range $values }}
             - {{ printf "--%s=%s" $flag . | quote }}
             {{- end }}{{ end }}
+            {{- if gt (int .Values.shards) 1 }}
+            - --shards={{ .Values.shards }}
+            {{- end }}
             {{- if .Values.accounts }}
             - --accounts
             {{- end }}

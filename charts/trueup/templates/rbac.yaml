@@ -11,6 +11,7 @@
 {{- range .Values.dns.sources }}{{ $features = append $features (printf "dns/%s" .) }}{{ end }}
 {{- end }}
 {{- if .Values.accounts }}{{ $features = append $features "accounts" }}{{ end }}
+{{- if gt (int .Values.shards) 1 }}{{ $features = append $features "shards" }}{{ end }}
 {{- $preflight := .Values.preflight | default dict }}
 {{- if .Values.controllers.preflight }}
 {{- if $preflight.secrets }}{{ $features = append $features "preflight/secrets" }}{{ end }}

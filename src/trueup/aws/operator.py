@@ -28,7 +28,7 @@ from trueup.preflight.settings import PreflightSettings
 async def _callers(setup: Setup) -> AsyncIterator[Callers]:
     settings = setup.use(AwsSettings)
     async with Sdk(settings.aws_timeout) as sdk:
-        yield Callers(sdk, settings)
+        yield Callers(sdk, settings, lambda: setup.shards.share)
 
 
 def build_operator(*settings: object) -> Operator:

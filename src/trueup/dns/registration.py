@@ -54,7 +54,7 @@ def add_dns(
 
     async def check(ctx: ControllerContext) -> None:
         # The leader learns the same from its work, without listing more often than it must.
-        if not leading:
+        if not leading or ctx.shards.count > 1:
             await _probe(ctx, provider_of(ctx))
 
     wanted = [watch for source in options.sources for watch in (source.watch, *source.lookups)]
@@ -69,6 +69,7 @@ def add_dns(
         "dns",
         watches=list({watch.kind: watch for watch in reversed(wanted)}.values())[::-1],
         checks=[check],
+        shard_aware=True,  # A zone's records may come from any namespace.
         rights=[
             *rights,
             NAMESPACE_RIGHTS,

@@ -44,6 +44,8 @@ class Brake:
         """Without `holds`, as where trueup's CRDs are absent, set `approved_digest` to release it."""
         self.approved_digest: str | None = None
         self._ctx = ctx
+        # The UIDs of the Holds that there were at the last review, and so before the ledger was read.
+        self._known: set[str] = set()
         self.holds = HoldManager(ctx, f"deletions/{group}") if holds else None
         self._store, self._settings, self._clock = store, ctx.use(GuardSettings), ctx.use(Clock)
 
@@ -54,23 +56,29 @@ class Brake:
         *,
         has_ended: Callable[[str, str], bool],
         asked: Collection[str] = (),
+        is_ours: Callable[[str], bool] | None = None,
     ) -> Review:
         """A `due` deletion goes ahead if the ledger then says that it `may_go`, or it is exempt and unknown.
 
         `asked` has the ids of deletions that are still asked for, but are no part of the burst for now.
+        With `is_ours`, other replicas review the other scopes, whose states and Holds are left alone.
         """
         if self.holds is not None:
             count_waiting(self._ctx)
         ledger, deletions = await self._store.load(), burst.deletions
         brake_rules.place(ledger, deletions)
-        used = self._take_decisions(ledger, deletions)
-        ids = (id for each in deletions for id in (each.change.id, each.exact_id))
+        theirs = self._others_holds(ledger, is_ours)
+        used = self._take_decisions(ledger, deletions, theirs)
+        ids = [id for each in deletions for id in (each.change.id, each.exact_id)]
+        ids += [
+            id for scope, states in ledger.states.items() if is_ours and not is_ours(scope) for id in states
+        ]
         brake_rules.forget(ledger, {*asked, *ids}, has_ended)
         brake_rules.start(ledger, burst, due, self._clock.now(), self._settings)
         # A decision may be waiting for what was held just now.
-        if late := self._take_decisions(ledger, deletions, used):
+        if late := self._take_decisions(ledger, deletions, used | theirs):
             brake_rules.start(ledger, burst, due, self._clock.now(), self._settings)
-        heard = rejections_in(self.holds.current() if self.holds and self.holds.is_watched else ())
+        heard = rejections_in(self._watched_holds())
         await self._store.save(ledger)
         held = _held(ledger, deletions)
         if self.holds is None:
@@ -78,7 +86,36 @@ class Brake:
             return Review(ledger, held, advice if held else "")
         if not (held or self.holds.is_watched):
             return Review(ledger)
-        return await _ask(self.holds, ledger, held, used | late, heard)
+        theirs = self._others_holds(ledger, is_ours) - used - late
+        review = await _ask(self.holds, ledger, held, used | late, heard, theirs)
+        self._known = {hold.metadata.uid for hold in self._watched_holds()} if is_ours else set()
+        return review
+
+    async def follow(self, burst: Burst, due: Sequence[Deletion]) -> Review | None:
+        """What the replica that reviews has decided. None while a review would change that for `due`."""
+        ledger = await self._store.load()
+        brake_rules.place(ledger, burst.deletions)
+        brake_rules.start(trial := ledger.copy(), burst, due, self._clock.now(), self._settings)
+        if any(trial.state_of(each) != ledger.state_of(each) for each in due):
+            return None
+        held = _held(ledger, burst.deletions)
+        listing = {id: hold for hold in self._watched_holds() for id in hold.held_ids}
+        holds = {ledger.party_of(each): listing[each.change.id] for each in held if each.change.id in listing}
+        return Review(ledger, held, holds=holds)
+
+    def _watched_holds(self) -> list[Hold]:
+        return self.holds.current() if self.holds and self.holds.is_watched else []
+
+    def _others_holds(self, ledger: Ledger, is_ours: Callable[[str], bool] | None) -> set[str]:
+        """The UIDs of those that list only other replicas' deletions, or may be newer than the ledger."""
+        if is_ours is None:
+            return set()
+        ours, held = ledger.held_ids(is_ours), ledger.held_ids()
+        return {
+            hold.metadata.uid
+            for hold in self._watched_holds()
+            if ours.isdisjoint(ids := hold.held_ids) and (hold.metadata.uid not in self._known or ids & held)
+        }
 
     def _take_decisions(
         self, ledger: Ledger, deletions: Sequence[Deletion], taken: Collection[str] = ()
@@ -101,7 +138,12 @@ class Brake:
 
 
 async def _ask(
-    manager: HoldManager, ledger: Ledger, held: Sequence[Deletion], used: set[str], heard: Collection[str]
+    manager: HoldManager,
+    ledger: Ledger,
+    held: Sequence[Deletion],
+    used: set[str],
+    heard: Collection[str],
+    theirs: set[str],
 ) -> Review:
     """Leaves one Hold for each party."""
     parties: dict[str, list[Deletion]] = {}
@@ -116,7 +158,7 @@ async def _ask(
         for hold in manager.current()
         if unseen and seen.isdisjoint(hold.held_ids) and _still_applies(hold, unseen)
     }
-    holds = await manager.keep_only(drafts, heard, spared - used)
+    holds = await manager.keep_only(drafts, heard, (spared - used) | theirs)
     advice = [how_to_decide(hold) for hold in holds[:_MOST_ADVISED]]
     if len(holds) > _MOST_ADVISED:
         advice.append(f"There are {len(holds) - _MOST_ADVISED} more Holds")

@@ -4,8 +4,9 @@ A deletion that is asked for is `counted` and goes ahead, or it is `held`. A per
 `rejected`, or into `approved`, which becomes `cleared` once it is counted.
 """
 
+import dataclasses
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
@@ -114,13 +115,18 @@ class Ledger(Model, omit_defaults=True):
     def may_go(self, deletion: Deletion) -> bool:
         return self.state_of(deletion) in ("counted", "cleared")
 
+    def uncounted(self, deletions: Iterable[Deletion]) -> list[Deletion]:
+        """Those that add to a burst, beyond what `started` has."""
+        settled = ("counted", "cleared", "rejected")
+        return [each for each in deletions if not each.exempt and self.state_of(each) not in settled]
+
     def put(self, deletion: Deletion, state: DeletionState) -> None:
         states = self.states.setdefault(deletion.scope, {})
         states.pop(deletion.exact_id, None)
         states[deletion.change.id if state in ("held", "rejected") else deletion.exact_id] = state
 
-    def held_ids(self) -> set[str]:
-        placed = (states for scope, states in self.states.items() if scope != _UNPLACED)
+    def held_ids(self, within: Callable[[str], bool] = lambda scope: True) -> set[str]:
+        placed = (states for scope, states in self.states.items() if scope != _UNPLACED and within(scope))
         return {id for states in placed for id, state in states.items() if state == "held"}
 
 
@@ -203,9 +209,12 @@ class Burst:
     noun: str = "objects"
     # What the kinds are called together, if losing all of them counts as losing all of one.
     whole: str | None = None
+    # By kind, the uncounted deletions that other replicas judge. Theirs are among the survivors too.
+    elsewhere: Mapping[str, int] = dataclasses.field(default_factory=dict)
 
     def populations(self) -> Counter[str]:
-        return Counter(self.survivors) + Counter(each.kind for each in self.deletions if not each.exempt)
+        going = Counter(each.kind for each in self.deletions if not each.exempt)
+        return Counter(self.survivors) + Counter(self.elsewhere) + going
 
 
 def start(ledger: Ledger, burst: Burst, due: Sequence[Deletion], now: float, settings: GuardSettings) -> None:
@@ -243,12 +252,13 @@ def _hold(ledger: Ledger, burst: Burst, settings: GuardSettings) -> None:
 def _alone(namespace: str, ledger: Ledger, burst: Burst) -> tuple[Ledger, Burst]:
     """As if no other namespace had deleted anything."""
     others = Counter(each.kind for each in burst.deletions if each.namespace != namespace and not each.exempt)
+    others += Counter(burst.elsewhere)
     deletions = [each for each in burst.deletions if each.namespace == namespace]
     return (
         Ledger(
             started=[each for each in ledger.started if each.namespace == namespace], states=ledger.states
         ),
-        replace(burst, deletions=deletions, survivors=Counter(burst.survivors) + others),
+        replace(burst, deletions=deletions, survivors=Counter(burst.survivors) + others, elsewhere={}),
     )
 
 
@@ -273,10 +283,8 @@ def _cause_to_trip(ledger: Ledger, burst: Burst, settings: GuardSettings) -> str
         return None
     if cause := next((each.cause for each in undecided if each.cause and each.holds_others), None):
         return cause
-    uncounted = (
-        each for each in burst.deletions if ledger.state_of(each) not in ("counted", "cleared", "rejected")
-    )
-    deleted, peaks = Counter(each.kind for each in uncounted if not each.exempt), burst.populations()
+    deleted = Counter(each.kind for each in ledger.uncounted(burst.deletions)) + Counter(burst.elsewhere)
+    peaks = burst.populations()
     for earlier in ledger.started:
         deleted[earlier.kind] += earlier.count
         peaks[earlier.kind] = max(peaks[earlier.kind], earlier.population)

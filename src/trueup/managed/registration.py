@@ -78,7 +78,8 @@ def manage(
         name=name,
         indexes=identity_index(kind) | TERMINATING_INDEX | MENTIONS_INDEX,
         watches=[hold_watch(kind.resource), NAMESPACE_WATCH, *[PENDING_WATCH] * kind.stateful, *watches],
-        jobs=[enrol, *jobs],
+        jobs=[enrol, *(functools.partial(_on_first_shard, job) for job in jobs)],
+        shard_aware=True,  # The guards look for rivals, referrers and survivors in every namespace.
         finalize=on_change,
         finalizer=FINALIZER,
         defer_finalizer=True,
@@ -92,6 +93,11 @@ def manage(
             *rights,
         ],
     )(on_change)
+
+
+async def _on_first_shard(job: Job, ctx: ControllerContext) -> None:
+    if ctx.shards.has_first:
+        await job(ctx)
 
 
 def _require_known_kinds(settings: GuardSettings, managed: Sequence[Api]) -> None:

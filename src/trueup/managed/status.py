@@ -3,11 +3,24 @@
 from typing import Annotated, Literal
 
 from trueup.guards.loop_breaker import History
-from trueup.kube.model.objects import Status
+from trueup.kube.model.objects import Model, Status
 
 FINALIZER = "trueup.dev/managed"
 # A condition that is there only while it holds.
 UNKNOWN_ANNOTATION = "UnknownAnnotation"
+
+
+class Nomination(Model, omit_defaults=True):
+    """What a deleted object tells the brake. With --shards, that may run on another replica."""
+
+    resource: Annotated[str | None, "What goes with the object. Unset if nothing does."] = None
+    cause: Annotated[str | None, "Why that needs approval even on its own."] = None
+    holds_others: bool = False
+    exempt: bool = False
+    under_way: bool = False
+    asks: Annotated[list[str] | None, "The UIDs of the objects whose deletion it waits to have judged."] = (
+        None
+    )
 
 
 class ManagedStatus(Status):
@@ -44,4 +57,5 @@ class ManagedStatus(Status):
         list[str] | None, "The kinds and namespaces of the objects that refer to it."
     ] = None
     kept_for: Annotated[str | None, "A resource that refers to it, and whose deletion was rejected."] = None
+    nomination: Annotated[Nomination | None, "With --shards, what a deleted object tells the brake."] = None
     history: History | None = None

@@ -20,6 +20,7 @@ from trueup.runtime.controllers.conditions import (
 from trueup.runtime.controllers.shared_status import SavedStatus
 from trueup.runtime.health.rules import HEALTHY, HealthStatus
 from trueup.runtime.health.tree import Scope
+from trueup.runtime.leadership.shards import Shards
 from trueup.runtime.process.services import Environment
 from trueup.runtime.settings import Settings
 from trueup.runtime.telemetry.logs import Logger, log
@@ -86,6 +87,11 @@ class ControllerContext:
     def namespaces_known(self) -> bool:
         """False while the namespace selector's watch is not current, so `namespaces` may be incomplete."""
         return self._state.env.namespaces_known
+
+    @property
+    def shards(self) -> Shards:
+        """Those that this replica holds. When they change, its work is stopped and started again."""
+        return self._state.env.shards
 
     @property
     def health(self) -> Scope:

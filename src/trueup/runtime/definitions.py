@@ -37,6 +37,8 @@ class ControllerDefinition:
     jobs: Sequence[Job] = ()
     rights: Sequence[Right] = ()
     monitor_only: bool = False
+    # Its caches have every shard's objects, and its jobs or its loop run on each replica that holds one.
+    shard_aware: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -86,6 +86,7 @@ class Operator:
         jobs: Sequence[Job] = (),
         rights: Sequence[Right] = (),
         monitor_only: bool = False,
+        shard_aware: bool = False,
     ) -> ReconcileDecorator[R]:
         """Decorates the function that makes the world match one object of `kind`.
 
@@ -93,6 +94,9 @@ class Operator:
         With `finalize`, a deleted object stays until that function returns None. `checks` are read-only
         and also run on standbys; one that raises FatalError makes the controller fatal. `jobs` run in the
         background for as long as this process leads. A plain `def` runs in a thread, with a SyncContext.
+
+        With --shards, its caches have only this replica's namespaces, and only the first shard runs `jobs`.
+        If it is `shard_aware`, they have every namespace, and each replica that holds a shard runs `jobs`.
         """
 
         def register(reconcile: Any) -> Any:
@@ -111,6 +115,7 @@ class Operator:
                 jobs=jobs,
                 rights=rights,
                 monitor_only=monitor_only,
+                shard_aware=shard_aware,
             )
             self._add(definition, [definition.primary, *definition.owns])
             self._declared.controllers[controller_name] = functools.partial(Reconciler, definition)
@@ -126,15 +131,23 @@ class Operator:
         checks: Sequence[Job] = (),
         rights: Sequence[Right] = (),
         monitor_only: bool = False,
+        shard_aware: bool = False,
     ) -> Callable[[_Body], _Body]:
         """Decorates a function that runs while this process leads, for work that does not divide by object.
 
-        It reads its caches and waits with `ctx.changes()`. If it raises, it is started again.
+        It reads its caches and waits with `ctx.changes()`. If it raises, it is started again. With --shards,
+        only the first shard runs it, unless it is `shard_aware` and divides its work by `ctx.shards`.
         """
 
         def register(body: _Body) -> _Body:
             definition = LoopDefinition(
-                name=name, watches=watches, checks=checks, rights=rights, monitor_only=monitor_only, body=body
+                name=name,
+                watches=watches,
+                checks=checks,
+                rights=rights,
+                monitor_only=monitor_only,
+                shard_aware=shard_aware,
+                body=body,
             )
             self._add(definition)
             self._declared.controllers[name] = functools.partial(Loop, definition)
@@ -310,6 +323,8 @@ class Operator:
 
     def _process(self, settings: Sequence[object]) -> RunningOperator:
         chosen = self._chosen(settings)
+        if chosen[Settings].shards > 1 and not chosen[Settings].leader_election:
+            raise InputError("--shards needs Leases, so it cannot be combined with --no-leader-election")
         builders = {d.name: self._declared.controllers[d.name] for d in self.enabled(chosen[Settings])}
         return RunningOperator(
             dataclasses.replace(self._declared, controllers=builders), chosen[Settings], chosen

@@ -12,7 +12,15 @@ import msgspec
 
 from trueup.runtime.settings import Settings
 
-_OF_THE_RUNTIME = ("controllers", "namespaces", "namespace_selector", "owner_id", "leader_election", "resync")
+_OF_THE_RUNTIME = (
+    "controllers",
+    "namespaces",
+    "namespace_selector",
+    "owner_id",
+    "leader_election",
+    "shards",
+    "resync",
+)
 
 
 @runtime_checkable

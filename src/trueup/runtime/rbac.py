@@ -41,6 +41,8 @@ def needed_rights(definitions: Sequence[ControllerDefinition], settings: Setting
     yield Right(ConfigMap, ["create", "patch"], namespace=OPERATOR_NAMESPACE)
     if settings.leader_election:
         yield Right(Lease, ["get", "create", "update"], namespace=OPERATOR_NAMESPACE)
+    if settings.shards > 1:
+        yield Right(Lease, ["list", "delete"], namespace=OPERATOR_NAMESPACE)
     if settings.namespace_selector is not None:
         yield Right(Namespace, _WATCH)
     if not settings.namespaces and not settings.owner_id:

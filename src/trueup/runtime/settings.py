@@ -120,6 +120,12 @@ def _validity(text: str) -> float:
     return seconds
 
 
+def _shard_count(text: str) -> int:
+    if (count := positive_integer(text)) > 128:
+        raise ValueError("it must be at most 128, since each shard's Lease is renewed every few seconds")
+    return count
+
+
 def _owner_id(text: str) -> str:
     # It goes into AWS tags and TXT records, which cannot hold every character.
     if not re.fullmatch(r"[\w.:/@+-]{1,200}", text, re.ASCII):
@@ -179,6 +185,9 @@ class Settings:
         metavar="DURATION",
     )
     leader_election: bool = setting(True, "Act only while holding the Lease.")
+    shards: int = setting(
+        1, "Replicas divide the namespaces and DNS zones into this many parts.", _shard_count, metavar="N"
+    )
     workers: int = setting(16, "Objects that each controller reconciles at once.", positive_integer)
     resync: float = _duration(600, "How often every object is checked again, for drift.")
     reconcile_timeout: float = _duration(120, "How long one pass over one object may take.")

@@ -48,11 +48,15 @@ def listings(proxy):
 async def test_a_listing_is_paged_and_starts_again_when_its_page_expires(cluster, proxy):
     names = [f"item-{number:03}" for number in range(501)]
     await asyncio.gather(*(create(cluster, *names[start::20]) for start in range(20)))
+    proxy.fail(410, query={"resourceVersionMatch": "*"}, reason="Expired")
     proxy.fail(410, query={"continue": "*"}, reason="Expired")
     async with informing(proxy, cluster.namespace) as (_, changes, _):
         assert sorted(changes) == [(None, name) for name in names]
-    pages = [("continue" in request.query, request.status) for request in listings(proxy)]
-    assert pages == [(False, 200), (True, 410), (False, 200), (True, 200)]
+    sorts = ("continue", "resourceVersionMatch")
+    pages = [(next((s for s in sorts if s in each.query), "first"), each.status) for each in listings(proxy)]
+    # Without the cached list it goes on with the consistent one, and when that expires it starts again.
+    assert pages[:3] == [("first", 200), ("resourceVersionMatch", 410), ("continue", 410)]
+    assert pages[3:6] == [("first", 200), ("resourceVersionMatch", 200), ("continue", 200)]
 
 
 async def test_after_a_410_only_what_was_missed_is_announced(cluster, proxy):

@@ -11,6 +11,7 @@ from support.tenants import Plant, plant_operator, until_seen, until_state
 
 import trueup
 from trueup import ConfigMap, Secret
+from trueup.kube.client import client
 from trueup.kube.schema.crd import crd
 from trueup.runtime.watching.watches import Watch
 from trueup.sandbox.control_plane import ControlPlane
@@ -169,3 +170,33 @@ async def test_an_api_server_restart_fails_readiness_and_causes_no_exit(tmp_path
             await asyncio.to_thread(plane.start_apiserver)
             plane.kubectl("create", "configmap", "later")
             await eventually(lambda: "later" in seen and running.is_ready)
+
+
+@pytest.mark.parametrize("proof", ["the list", "the watch"])
+async def test_a_stale_cache_of_the_api_server_leads_to_no_pass(cluster, proxy, monkeypatch, proof):
+    """The restart begins from the cached list, which still has a deleted object and an old spec."""
+    monkeypatch.setattr(client, "_PAGE_SIZE", "2")
+    for name in ("deleted", "edited", "same", "spare"):
+        await cluster.create(Plant, name, {"size": 1})
+    stale = await cluster.send("GET", client.path_to(Plant.api, cluster.namespace))
+    await cluster.delete(Plant, "deleted")
+    await cluster.patch(Plant, "edited", {"spec": {"size": 2}})
+    proxy.stale_list = stale
+    proxy.hold_events()
+    proxy.rest_of_list.clear()
+    passes = []
+
+    async def reconcile(plant, ctx):
+        passes.append((plant.metadata.name, plant.spec.size))
+        plant.status.seen = plant.spec.size
+
+    async with plant_operator(reconcile).running(cluster.settings(kubeconfig=proxy.kubeconfig)) as running:
+        # What a live read confirms need not wait.
+        await until_seen(cluster, "same", 1)
+        await eventually(
+            lambda: {"deleted", "edited"} <= {each.path.split("/")[-1] for each in proxy.requests}
+        )
+        assert running.is_ready and {name for name, _ in passes} <= {"same", "spare"}
+        (proxy.rest_of_list.set if proof == "the list" else proxy.release_events)()
+        await until_seen(cluster, "edited", 2)
+    assert set(passes) == {("edited", 2), ("same", 1), ("spare", 1)}

@@ -62,3 +62,11 @@ async def test_a_large_batch_after_lasting_throttling_does_not_stall_the_rest():
     start = loop.time()
     await budget.spend(2)
     assert loop.time() - start == pytest.approx(10.2, abs=0.1)
+
+
+async def test_a_replica_spends_only_the_part_of_its_shards():
+    share = [0.25]
+    budget = Budget(20, share=lambda: share[0])
+    assert await seconds_for(budget, 55) == 10
+    share[0] = 1.0
+    assert await seconds_for(budget, 100) == 5

@@ -25,6 +25,7 @@ from trueup.dns.sync.deletions import DeletionGate, as_deletion
 from trueup.dns.sync.state import StateStore
 from trueup.dns.sync.zone import Shared, ZoneSync
 from trueup.guards.settings import GuardSettings
+from trueup.runtime.leadership.shards import Shards
 from trueup.runtime.settings import Settings
 
 ZONE = Zone("Z1", "example.com")
@@ -87,7 +88,7 @@ def test_no_marker_is_left_to_claim_a_foreign_record():
 
 
 def context():
-    ctx = MagicMock(settings=Settings(), owner_id="us", operator_namespace="home")
+    ctx = MagicMock(settings=Settings(), shards=Shards(), owner_id="us", operator_namespace="home")
     ctx.use = {GuardSettings: GuardSettings(deletion_delay=0.0), Clock: Clock()}.get
     return ctx
 

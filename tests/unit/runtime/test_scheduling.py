@@ -30,7 +30,7 @@ async def pass_times(reconcile, seconds, objects=1, checks=()):
         times.append(loop.time() - began)
         return await reconcile(len(times))
 
-    informer = SimpleNamespace(store=Store({}), phase=Phase.CURRENT)
+    informer = SimpleNamespace(store=Store({}), phase=Phase.CURRENT, covers=lambda namespace: True)
     metas = (Metadata(name=f"o{n}", namespace="ns", resource_version="1") for n in range(objects))
     informer.store.replace([ConfigMap(metadata=meta) for meta in metas], 1)
     settings, root = Settings(), Scope("process", "scheduling", lambda change: None)
@@ -41,7 +41,7 @@ async def pass_times(reconcile, seconds, objects=1, checks=()):
         client=None,
         fence=Fence(),
         events=EventRecorder(None, "scheduling", "ns", settings.event_interval),
-        pool=SimpleNamespace(subscribe=lambda *_: informer),
+        pool=SimpleNamespace(subscribe=lambda *_, divided: informer),
         supervisor=Supervisor(settings, root),
         reassess=lambda: None,
     )

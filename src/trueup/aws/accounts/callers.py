@@ -1,6 +1,7 @@
 """Hands out a Caller for each Account, and keeps the keys of assumed roles fresh."""
 
 import asyncio
+from collections.abc import Callable
 
 from trueup import PermanentError, TemporaryError
 from trueup.aws.accounts.spec import AccountSpec
@@ -90,9 +91,9 @@ def _now() -> float:
 class Callers:
     """Every identity that this process calls AWS as. It needs neither Kubernetes nor an object."""
 
-    def __init__(self, sdk: Sdk, settings: AwsSettings) -> None:
+    def __init__(self, sdk: Sdk, settings: AwsSettings, share: Callable[[], float] = lambda: 1.0) -> None:
         self._sdk, self._settings = sdk, settings
-        self._budgets: Budgets = {}
+        self._budgets = Budgets(share)
         self._roles: dict[tuple[str, str | None], _AssumedRole] = {}
         self.own = Caller(sdk, settings, budgets=self._budgets)
 

@@ -23,8 +23,11 @@ _NETWORK_ERRORS = (exceptions.ConnectionError, exceptions.HTTPClientError, aioht
 _SDK_ERRORS = (exceptions.ClientError, exceptions.BotoCoreError, *_NETWORK_ERRORS)
 
 
-# By account id and service.
-Budgets = dict[tuple[str | None, str], Budget]
+class Budgets(dict[tuple[str | None, str], Budget]):
+    """By account and service. `share` is this replica's part of each."""
+
+    def __init__(self, share: Callable[[], float] = lambda: 1.0) -> None:
+        self.share = share
 
 
 class Credentials(abc.ABC):
@@ -75,7 +78,7 @@ class Caller:
     ) -> None:
         self._sdk, self._settings, self._region = sdk, settings, region
         self._credentials = credentials or _OwnCredentials(sdk)
-        self._budgets = {} if budgets is None else budgets
+        self._budgets = Budgets() if budgets is None else budgets
         self._rate: float = settings.aws_calls_per_second
         self._alarm: Callable[[], None] = lambda: None
 
@@ -184,7 +187,7 @@ class Caller:
 
     def _budget(self, service: str) -> Budget:
         if (slot := (self._credentials.account_id, service)) not in self._budgets:
-            self._budgets[slot] = Budget(self._rate)
+            self._budgets[slot] = Budget(self._rate, share=self._budgets.share)
         return self._budgets[slot]
 
     def _credentials_error(self, error: Exception, action: str) -> AwsError:

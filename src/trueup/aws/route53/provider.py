@@ -60,11 +60,13 @@ def callers_by_account(callers: Callers, accounts: Sequence[Account] | None) -> 
 class Route53:
     """`callers` gives the caller of each account by name."""
 
-    def __init__(self, settings: Route53Settings, callers: Callable[[], Mapping[str, Caller]]) -> None:
+    def __init__(
+        self, settings: Route53Settings, callers: Callable[[], Mapping[str, Caller]], share: float = 1.0
+    ) -> None:
         self._settings, self._callers = settings, callers
         self._known: Mapping[str, Caller] = {}
         self._changes_budgets = defaultdict[str, Budget](
-            lambda: Budget(settings.route53_changes_per_second, _BURST_SECONDS)
+            lambda: Budget(settings.route53_changes_per_second, _BURST_SECONDS, lambda: share)
         )
 
     @classmethod
@@ -73,7 +75,7 @@ class Route53:
             accounts = ctx.cache(Account).all() if ctx.use(AwsSettings).accounts else None
             return callers_by_account(ctx.use(Callers), accounts)
 
-        return cls(ctx.use(Route53Settings), callers)
+        return cls(ctx.use(Route53Settings), callers, ctx.shards.share)
 
     def accounts(self) -> Sequence[str]:
         self._known = self._callers()

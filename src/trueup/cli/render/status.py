@@ -53,6 +53,10 @@ def _installs(overview: Overview) -> Iterator[Entry]:
             (1, f"{report.health.name} in {install.namespace}: {state}", style),
             (2, f"reported {age} ago by {report.leader}; owner id {report.owner_id or 'none'}", ""),
         ]
+        by_holder: dict[str, list[str]] = {}
+        for each in report.shards or ():
+            by_holder.setdefault(each.holder or "nobody", []).append(str(each.shard))
+        entry += [(2, f"shard {', '.join(held)} held by {holder}", "") for holder, held in by_holder.items()]
         if install.command:
             every = format_duration(report.interval_seconds)
             entry += [

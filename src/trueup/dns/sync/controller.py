@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from trueup import LoopContext, Resource, State, TrueupError
+from trueup import ApiError, LoopContext, Resource, State, TrueupError
 from trueup.dns import metrics
 from trueup.dns.model.declarations import Source, SourceRef
 from trueup.dns.model.records import is_within
@@ -39,7 +39,7 @@ class DnsOptions:
 
 
 class DnsController:
-    """It lasts for as long as the process leads."""
+    """It lasts for as long as the process leads. With --shards, it keeps only the zones of its own shards."""
 
     def __init__(self, ctx: LoopContext, provider: Provider, options: DnsOptions) -> None:
         settings = ctx.use(DnsSettings)
@@ -55,6 +55,7 @@ class DnsController:
         self._crds = CrdMonitor(
             ctx, options.sources, self._store, self.reader.policies, (settings, options.filters)
         )
+        self._store.on_crd_news = self._doubt_crd
         self.gate = DeletionGate(
             ctx,
             self._store,
@@ -184,6 +185,10 @@ class DnsController:
                 sync.replan()
         return found
 
+    def _doubt_crd(self, kind: str) -> None:
+        self._crds.doubt([kind])
+        self._ctx.nudge()
+
     async def _record_crds(self) -> None:
         """Comes before a kind's first record. A reinstall can be noticed only if the CRD was stored."""
         if self._store.was_ever_loaded and self._crds.unrecorded():
@@ -237,7 +242,9 @@ class DnsController:
         if (listed := self._listed_zones()) == desired.zones:
             return
         desired.zones = listed
-        zones = {zone.id: zone for found in listed.values() for zone in found}
+        zones = {
+            zone.id: zone for found in listed.values() for zone in found if self._ctx.shards.holds(zone.id)
+        }
         for id in self.zones.keys() - zones.keys():
             self._stop("zone", id, str(self.zones.pop(id).zone))
         for id, zone in zones.items():
@@ -266,7 +273,8 @@ class DnsController:
         done = [ref for ref in list(self._unreported) if self._reporter.report_source(ref)]
         self._unreported.difference_update(done)
         for ref in () if self._ctx.use(GuardSettings).dry_run else done:
-            await self.reader.acknowledge(ref)
+            if self._reporter.speaks_for(ref):
+                await self.reader.acknowledge(ref)
 
     def _is_settled(self) -> bool:
         listed = all(account.zones is not None or account.error for account in self.accounts.values())
@@ -296,7 +304,8 @@ class DnsController:
         def has_ended(zone_id: str, id: str) -> bool:
             return zone_id in self.zones and end_test(zone_id)(id)
 
-        wait = await self.gate.review(self._pending(), survivors, caught_up_to, has_ended)
+        is_idle = all(sync.is_idle for sync in zones)
+        wait = await self.gate.review(self._pending(), survivors, caught_up_to, has_ended, is_idle=is_idle)
         for sync in zones if (fresh := self.gate.cleared - cleared) else ():
             states = sync.names.unsettled.items()
             sync.touch(name for name, state in states if any(each.key in fresh for each in state.deletions))
@@ -307,6 +316,9 @@ class DnsController:
         try:
             await step()
         except TrueupError as error:
+            if self._store.is_shared and isinstance(error, ApiError) and error.status == 409:
+                self._ctx.nudge()  # Another replica wrote first.
+                return
             self._ctx.health.child("brake", "state").set(State.DEGRADED, f"deletions wait: {error}")
         else:
             self._ctx.health.remove("brake", "state")
@@ -336,8 +348,9 @@ class DnsController:
             zones = [self.zones[zone.id] for zone in account.zones or () if zone.id in self.zones]
             if is_refusal(account.error):
                 refusals.append(account.error)
-            elif zones and all(sync.unreadable for sync in zones):
+            # Zones that other replicas keep may well be readable.
+            elif zones and sum(sync.unreadable for sync in zones) == len(account.zones or ()):
                 refusals.append(zones[0].error)
-            elif zones or account.zones is None:
+            elif account.zones or account.zones is None:
                 return None
         return f"no zone can be read: {refusals[0]}" if refusals else None

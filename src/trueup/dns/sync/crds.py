@@ -26,7 +26,8 @@ class CrdMonitor:
         filters: object,
     ) -> None:
         """`filters` stands for all the flags that decide which records are seen."""
-        self._flags = digest(repr(filters), sorted(ctx.namespaces or ()))[:8]
+        shards = [(ctx.shards.count, sorted(ctx.shards.held))] if store.is_shared else []
+        self._flags = digest(repr(filters), sorted(ctx.namespaces or ()), *shards)[:8]
         self._ctx, self._store, self._suspects = ctx, store, policies.reinstalled
         self._kinds = {source.marker_kind: source.watch.kind for source in sources if source.has_crd}
         # The kinds to check, and whether objects may have gone unseen.
@@ -63,7 +64,8 @@ class CrdMonitor:
                     kind,
                     SeenCrd(
                         was_deleted=True,
-                        noted_under=[] if was_seen else None,
+                        # Other replicas' zones have yet to be noted.
+                        noted_under=[] if was_seen or self._store.is_shared else None,
                         deletions=seen.deletions + is_news,
                     ),
                 )

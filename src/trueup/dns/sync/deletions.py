@@ -1,6 +1,8 @@
 """Puts records that nothing wants any more through the deletion delay and the shared brake."""
 
 import asyncio
+import math
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -11,6 +13,7 @@ from trueup.dns.planning.guarded import record_id
 from trueup.dns.planning.planner import Loss
 from trueup.dns.provider import Zone
 from trueup.dns.sync.state import DelayedDeletion, StateStore
+from trueup.dns.sync.tallies import Tallies
 from trueup.ext import Brake, Burst, Clock, Deletion, GuardSettings, HeldChange, digest
 
 _MOST_LOGGED, _MOST_SOURCES_SHOWN = 4000, 100
@@ -87,6 +90,7 @@ class DeletionGate:
         # By the guards' clock, for the delay, and by the event loop's, which the watches go by.
         self._first_seen: dict[tuple[str, str], tuple[float, float]] = {}
         self._announced = ""
+        self._tallies = Tallies(ctx, store, catch_up) if store.is_shared else None
 
     async def review(
         self,
@@ -94,14 +98,20 @@ class DeletionGate:
         survivors: Mapping[str, int],
         caught_up_to: float,
         has_ended: Callable[[str, str], bool],
+        *,
+        is_idle: bool = True,
     ) -> float | None:
         """Moves deletions into `cleared`, and says when to look again."""
         now = self._ctx.use(Clock).monotonic(), asyncio.get_running_loop().time()
         new = [each for each in pending if each.key not in self._first_seen]
         self._first_seen = {each.key: self._first_seen.get(each.key, now) for each in pending}
         self.cleared &= self._first_seen.keys()
-        if not (pending or self._store.loaded):
+        if not (pending or self._store.loaded or self._tallies):
             return None
+        if tallies := self._tallies:
+            if not tallies.is_due(pending):
+                return tallies.wait()
+            await self._store.reload()
         await self._store.resume_hold(pending)
         ledger = await self._store.load()
         settings = self._ctx.use(GuardSettings)
@@ -109,14 +119,23 @@ class DeletionGate:
             self._on_delayed([each for each in new if ledger.state_of(each) is None])
         waiting = [each for each in pending if ledger.state_of(each) in (None, "held", "approved")]
         due, wait = self._due(waiting, *now, caught_up_to)
+        elsewhere = Counter[str]()
+        if tallies:
+            tallies.answer(pending, survivors, caught_up_to, is_idle=is_idle)
+            due, (elsewhere, staying) = tallies.agreed(due, ledger), tallies.elsewhere()
+            survivors, wait = Counter(survivors) + staying, min(wait or math.inf, tallies.wait())
         going = [each for each in due if ledger.state_of(each) != "held" and each.key not in self.cleared]
         if going and not await self._confirm(going):
             return self._ctx.settings.retry_first
-        burst = Burst(deletions=pending, survivors=survivors, noun="records", whole="DNS")
-        review = await self._brake.review(burst, due, has_ended=has_ended)
+        burst = Burst(
+            deletions=pending, survivors=survivors, noun="records", whole="DNS", elsewhere=elsewhere
+        )
+        review = await self._brake.review(
+            burst, due, has_ended=has_ended, is_ours=self._ctx.shards.holds if tallies else None
+        )
         self.cleared = {each.key for each in pending if review.ledger.may_go(each)}
         self.cleared.update(each.key for each in due if each.exempt and not review.ledger.state_of(each))
-        self._announce(review.held, review.advice, len(pending) + sum(survivors.values()))
+        self._announce(review.held, review.advice, len(pending) + elsewhere.total() + sum(survivors.values()))
         undecided = [d for d in pending if d.key not in self.cleared and not review.ledger.state_of(d)]
         await self._store.publish_delayed(_by_source(undecided, delay) if delay else [])
         return wait

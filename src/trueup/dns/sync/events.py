@@ -1,6 +1,7 @@
 """Tells each source object how its records stand, once for each change."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from trueup import ControllerContext, Resource
 from trueup.dns.model.declarations import SourceEvent, SourceRef
@@ -35,7 +36,7 @@ class Reporter:
         found = []
         if blocking := sorted(each for each in events if each.blocking and each.reason not in _INTENDED):
             api = self._reader.kind_of(ref).api
-            about = {
+            about: dict[str, Any] = {
                 "kind": api.kind,
                 "resource": api.qualified,
                 "namespace": ref.namespace,
@@ -87,9 +88,16 @@ class Reporter:
             return True
         events, known = self._events(ref, wanted)
         known &= desired.watch_state(ref) is WatchState.CURRENT and not self._reader.policies.unread
-        if known and wanted.claims and not any(event.blocking for event in events):
-            names = sorted({claim.record.name for claim in wanted.claims})
+        zones = {zone for claim in wanted.claims for zone in desired.zones_of(claim)}
+        own = sorted(str(zone) for zone in zones if zone.id in self._zones)
+        is_in_sync = known and own and not any(event.blocking for event in events)
+        if not self.speaks_for(ref):
+            events = [each for each in events if each not in wanted.events and each.reason != "NoZone"]
+        if is_in_sync:
+            claims = (c for c in wanted.claims if any(zone.id in self._zones for zone in desired.zones_of(c)))
+            names = sorted({claim.record.name for claim in claims})
             more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+            more += f", in {', '.join(own)}" if len(own) < len(zones) else ""
             events.insert(
                 0,
                 SourceEvent(
@@ -106,6 +114,13 @@ class Reporter:
             self._told[ref] = remembered
         self._note_refusals(ref, remembered)
         return known
+
+    def speaks_for(self, ref: SourceRef) -> bool:
+        """With --shards, each replica reports on its own zones, and one of them on the source as a whole."""
+        desired = self._reader.desired
+        claims = desired.by_source[ref].claims if ref in desired.by_source else ()
+        first = next((zone.id for claim in claims for zone in desired.zones_of(claim)), "")
+        return self._ctx.shards.holds(first)
 
     def report_orphans(self, name: str) -> None:
         """The trouble of removals, which no claim is told of."""
@@ -130,7 +145,7 @@ class Reporter:
                 events.append(
                     SourceEvent("NoZone", f"{name} is in no managed zone. Create one, or check the filters")
                 )
-            for sync in (self._zones[zone.id] for zone in zones):
+            for sync in (self._zones[zone.id] for zone in zones if self._ctx.shards.holds(zone.id)):
                 if not sync.is_pending(name):
                     events += [event for source, event in sync.names[name].problems if source == ref]
                     continue

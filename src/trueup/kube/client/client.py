@@ -1,6 +1,6 @@
 """Typed requests to the API server. These are live; caches are fed by informers."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, Callable, Mapping
 from typing import Any, Literal, Protocol
 from urllib.parse import quote
 
@@ -57,15 +57,28 @@ class Client:
         return readable(decode_object(kind, raw))
 
     async def pages(
-        self, api: Api, namespace: str | None = None, *, labels: str = "", fields: str = ""
-    ) -> AsyncIterator[Page]:
-        params = {"limit": _PAGE_SIZE, **selector_params(labels, fields)}
+        self,
+        api: Api,
+        namespace: str | None = None,
+        *,
+        labels: str = "",
+        fields: str = "",
+        consistent: bool = True,
+    ) -> AsyncGenerator[Page, None]:
+        """Unless it is `consistent`, the listing comes from the API server's cache, and may be old."""
+        common = {"limit": _PAGE_SIZE, **selector_params(labels, fields)}
+        # With version 0, the server would ignore the limit.
+        params = (
+            common
+            if consistent
+            else common | {"resourceVersion": "1", "resourceVersionMatch": "NotOlderThan"}
+        )
         while True:
             page = decode_page(await self._request("GET", path_to(api, namespace), namespace or "", params))
             yield page
             if not page.metadata.next_page:
                 return
-            params["continue"] = page.metadata.next_page
+            params = common | {"continue": page.metadata.next_page}
 
     async def list_with_unreadable(
         self, kind: type[R], namespace: str | None = None, *, labels: str = "", fields: str = ""

@@ -6,7 +6,7 @@ import enum
 import math
 import random
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
 from dataclasses import dataclass
 from typing import Generic
 
@@ -16,13 +16,14 @@ from trueup.backoff import Backoff
 from trueup.kube import errors
 from trueup.kube.client.client import Client, path_to, selector_params
 from trueup.kube.informer.store import Delta, Indexer, Store
-from trueup.kube.model.decoding import Unreadable, decode_event, decode_metadata, decode_object
+from trueup.kube.model.decoding import Page, Unreadable, decode_event, decode_metadata, decode_object
 from trueup.kube.model.objects import Key, R, Resource
 from trueup.kube.model.selectors import Selector
 
 
 class Phase(enum.Enum):
     STARTING = "starting"
+    CATCHING_UP = "catching-up"  # filled from the API server's cache, which may be behind
     CURRENT = "current"
     RELISTING = "relisting"  # routine: the server no longer has our position
     REFUSED = "refused"
@@ -54,7 +55,10 @@ class Informer(Generic[R]):
         timing: WatchTiming,
         on_change: Callable[[Delta[R], bool], None],
         on_phase: Callable[["Informer[R]"], None],
+        keeps: Callable[[str], bool] | None = None,
     ) -> None:
+        """`keeps` says of a namespace whether to store its objects. Without it, all are stored."""
+        self.keeps = keeps
         self.kind = kind
         self.namespace = namespace
         self.store: Store[R] = Store(indexers or {})
@@ -108,7 +112,22 @@ class Informer(Generic[R]):
             if self.phase in (Phase.REFUSED, Phase.MISSING):
                 self._retry_now.set()
 
+    def covers(self, namespace: str) -> bool:
+        return self.keeps is None or not namespace or self.keeps(namespace)
+
+    def narrow(self) -> None:
+        """Call it when `keeps` has ceased to accept some namespaces."""
+        for key in [key for key in self.store.objects if not self.covers(key.namespace)]:
+            self._announce(self.store.drop(key))
+
+    def interrupt(self) -> None:
+        """Call it when `run` has been cancelled, to be run again."""
+        if self.phase in (Phase.CURRENT, Phase.CATCHING_UP):
+            self._enter(Phase.RELISTING)
+
     def written(self, obj: Resource, raw: bytes) -> None:
+        if not self.covers(obj.metadata.namespace):
+            return
         # Only the server can tell whether a new object matches a field selector.
         if not self._selector.matches(obj.metadata.labels) or (
             self._fields and obj.key not in self.store.objects
@@ -139,27 +158,82 @@ class Informer(Generic[R]):
         self.caught_up_to = self._asked_at
 
     async def _list(self) -> None:
-        listed: list[R | Unreadable] = []
-        revision, self._asked_at = "", asyncio.get_running_loop().time()
-        async for page in self._client.pages(
-            self.kind.api, self.namespace, labels=self._labels, fields=self._fields
-        ):
-            listed += [decode_object(self.kind, raw) for raw in page.items or ()]
-            revision = page.metadata.resource_version
-        first = self.store.revision == 0
-        for change in self.store.replace(listed, int(revision)):
-            self._on_change(change, first)
+        """It returns once the store has every change from before the call.
+
+        Only a consistent list is sure to have them, and an old etcd makes a long one slow. So the first page
+        gives the revision to reach, and the objects come from the API server's cache if that has reached it.
+        """
+        self._asked_at, is_first = asyncio.get_running_loop().time(), self.store.revision == 0
+        async with contextlib.aclosing(self._pages(consistent=True)) as pages:
+            page = await anext(pages)
+            if page.metadata.next_page and is_first and (cached := await self._list_cached()):
+                self._replace(*cached, is_first=True)
+                if self.store.revision < int(page.metadata.resource_version):
+                    await self._catch_up(page, pages)
+            else:
+                self._replace(*await self._decode(page, pages), is_first=is_first)
+
+    async def _list_cached(self) -> tuple[list[R | Unreadable], int] | None:
+        with contextlib.suppress(errors.Gone, errors.Invalid, errors.ServerError):
+            pages = self._pages(consistent=False)
+            return await self._decode(await anext(pages), pages)
+        return None
+
+    async def _catch_up(self, page: Page, pages: AsyncIterator[Page]) -> None:
+        """The cache is behind, or the kind has just been quiet. Either the watch or the list shows which."""
+        self._enter(Phase.CATCHING_UP)
+        wanted = int(page.metadata.resource_version)
+        listing = asyncio.create_task(self._decode(page, pages))
+        watching = asyncio.create_task(self._watch_until(wanted))
+        try:
+            await asyncio.wait([listing, watching], return_when=asyncio.FIRST_COMPLETED)
+            if self.store.revision < wanted:
+                watching.cancel()
+                self._replace(*await listing, is_first=True)
+        finally:
+            listing.cancel()
+            watching.cancel()
+            await asyncio.gather(listing, watching, return_exceptions=True)
+
+    async def _watch_until(self, revision: int) -> None:
+        path, params = path_to(self.kind.api, self.namespace), self._watch_params(self._timing.reopen_after)
+        async with self._client.transport.stream(
+            path, params=params, idle_timeout=self._timing.reopen_after
+        ) as lines:
+            async for line in lines:
+                self._handle(line)
+                if self.store.revision >= revision:
+                    return
+
+    def _pages(self, *, consistent: bool) -> AsyncGenerator[Page, None]:
+        selectors = {"labels": self._labels, "fields": self._fields}
+        return self._client.pages(self.kind.api, self.namespace, consistent=consistent, **selectors)
+
+    async def _decode(self, page: Page | None, rest: AsyncIterator[Page]) -> tuple[list[R | Unreadable], int]:
+        listed, revision = list[R | Unreadable](), ""
+        while page is not None:
+            found = (decode_object(self.kind, raw) for raw in page.items or ())
+            listed += [self.store.known_or(obj) for obj in found if self.covers(obj.metadata.namespace)]
+            revision, page = page.metadata.resource_version, await anext(rest, None)
+        return listed, int(revision)
+
+    def _replace(self, listed: list[R | Unreadable], revision: int, *, is_first: bool) -> None:
+        for change in self.store.replace((o for o in listed if self.covers(o.metadata.namespace)), revision):
+            self._on_change(change, is_first)
+
+    def _watch_params(self, seconds: float) -> dict[str, str]:
+        return selector_params(self._labels, self._fields) | {
+            "watch": "true",
+            "allowWatchBookmarks": "true",
+            "resourceVersion": str(self.store.revision),
+            "timeoutSeconds": str(math.ceil(seconds)),
+        }
 
     async def _watch(self) -> None:
         """Follows one watch request. It returns on a routine end, and raises on a refusal."""
         seconds = math.ceil(self._timing.reopen_after * random.uniform(0.8, 1.0))
         patience = seconds + min(seconds, 10)
-        params = selector_params(self._labels, self._fields) | {
-            "watch": "true",
-            "allowWatchBookmarks": "true",
-            "resourceVersion": str(self.store.revision),
-            "timeoutSeconds": str(seconds),
-        }
+        params = self._watch_params(seconds)
         loop = asyncio.get_running_loop()
         path, self._asked_at = path_to(self.kind.api, self.namespace), loop.time()
         async with self._client.transport.stream(path, params=params, idle_timeout=patience + 1) as lines:
@@ -187,7 +261,10 @@ class Informer(Generic[R]):
             self.store.revision = int(decode_metadata(event.object).resource_version)
         else:
             obj = decode_object(self.kind, event.object)
-            self._announce(self.store.watched(obj, deleted=event.type == "DELETED"))
+            if self.covers(obj.metadata.namespace):
+                self._announce(self.store.watched(obj, deleted=event.type == "DELETED"))
+            else:
+                self.store.revision = int(obj.metadata.resource_version)
 
     def _announce(self, change: Delta[R] | None) -> None:
         if change is not None:

@@ -35,6 +35,15 @@ class Store(Generic[R]):
     def lookup(self, index: str, value: str) -> set[Key]:
         return self._index.get((index, value), set())
 
+    def known_or(self, obj: R | Unreadable) -> R | Unreadable:
+        """The stored object if it is the same, so that a listing does not hold a second copy of each."""
+        known = self.objects.get(obj.key)
+        is_same = known is not None and known.metadata.resource_version == obj.metadata.resource_version
+        return known if known is not None and is_same else obj
+
+    def drop(self, key: Key) -> Delta[R]:
+        return self._set(key, None)
+
     def replace(self, listed: Iterable[R | Unreadable], revision: int) -> list[Delta[R]]:
         """Swaps in a full listing and returns what changed or vanished."""
         fresh = {obj.key: obj for obj in listed}

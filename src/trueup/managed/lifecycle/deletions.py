@@ -1,17 +1,22 @@
-"""Shows the brake all the deletions of an operator's managed kinds, which are reconciled one by one."""
+"""Shows the brake all the deletions of an operator's managed kinds, which are reconciled one by one.
+
+With --shards, each object also leaves its nomination in its status, where every replica sees it. Only the
+first shard's holder reviews, so the ledger and the Holds keep one writer. The others follow what it decided.
+"""
 
 import asyncio
 import contextlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 from trueup.clock import Clock
+from trueup.errors import TrueupError
 from trueup.guards import loop_breaker
 from trueup.guards.brake import Brake, Review
 from trueup.guards.brake_rules import Burst, Deletion, DeletionState, Ledger, place
-from trueup.guards.holds import HeldChange, source_of
+from trueup.guards.holds import HeldChange, Hold, source_of
 from trueup.kube.client.client import Client
 from trueup.kube.errors import Forbidden
 from trueup.kube.informer.store import Indexer
@@ -23,10 +28,11 @@ from trueup.managed.kind import ManagedKind
 from trueup.managed.pending import PendingDeletion
 from trueup.managed.planning.decide import deletes_resource
 from trueup.managed.planning.facts import BrakeAnswer, Facts
-from trueup.managed.status import FINALIZER
-from trueup.runtime.context import ControllerContext
+from trueup.managed.status import FINALIZER, Nomination
+from trueup.runtime.context import Context, ControllerContext
 from trueup.runtime.definitions import Right
 from trueup.runtime.leadership.owner_id import install_name
+from trueup.runtime.leadership.shards import Shards
 from trueup.runtime.outcomes import PermanentError
 from trueup.runtime.watching.watches import OPERATOR_NAMESPACE
 
@@ -63,42 +69,54 @@ class Deletions:
         self._nominated: dict[str, Deletion | None] = {}
         # By UID, the deleted objects whose recovery window has ended.
         self.expired: dict[str, Kind] = {}
+        # By UID, the Hold that the last review gave. While that is unchanged, another would say the same.
+        self._held: dict[str, Hold] = {}
         self._lock = asyncio.Lock()
+
+    @property
+    def _shards(self) -> Shards:
+        return next((ctx.shards for ctx in self.controllers.values()), Shards())
 
     def nominate(self, facts: Facts[Any]) -> None:
         """Says whether a deleted object takes its resource along. The brake waits until each has said."""
-        self._nominated[facts.kind.obj.metadata.uid] = (
-            self._describe(facts) if deletes_resource(facts) else None
-        )
+        kind, status, uid = type(facts.kind), facts.status, facts.kind.obj.metadata.uid
+        nomination = _nomination(facts) if deletes_resource(facts) else Nomination()
+        deletion, before = self._as_deletion(kind, facts.kind.obj, nomination), self._nominated.get(uid)
+        self._nominated[uid] = deletion
+        if (deletion and deletion.change) != (before and before.change):
+            self._held.clear()
+        if nomination.resource and status.nomination:
+            nomination.asks = status.nomination.asks
+        status.nomination = nomination if self._shards.count > 1 else None
 
     async def recall_hold(self, facts: Facts[Any], ctx: ControllerContext) -> None:
         """A recovery window bypasses the brake, which may have held the object before it could note that."""
         if not facts.kind.stateful or not facts.policy.recovery_window or facts.status.needs_approval:
             return
-        if await _state_of(self._describe(facts), type(facts.kind), ctx) in ("held", "rejected"):
+        deletion = self._as_deletion(type(facts.kind), facts.kind.obj, _nomination(facts))
+        if deletion and await _state_of(deletion, type(facts.kind), ctx) in ("held", "rejected"):
             facts.status.needs_approval = HELD_BEFORE
 
-    def _describe(self, facts: Facts[Any]) -> Deletion:
-        kind, obj = type(facts.kind), facts.kind.obj
-        uid, role = obj.metadata.uid, kind.essential_role(obj) if facts.status.ownership == "owned" else None
-        namespace = _EXPIRED if facts.status.recovery_window_ended else obj.metadata.namespace
-        is_going = facts.observed is not None and facts.observed.phase == "deleting"
+    def _as_deletion(self, kind: Kind, obj: Any, nomination: Nomination) -> Deletion | None:
+        if nomination.resource is None:
+            return None
+        namespace = _EXPIRED if obj.status.recovery_window_ended else obj.metadata.namespace
         return Deletion(
             change=HeldChange(
-                id=uid,
+                id=obj.metadata.uid,
                 action="delete",
                 reason="MassDeletion",
-                resource=facts.name,
+                resource=nomination.resource,
                 object=str(obj.key),
                 source=source_of(self._title(kind), obj.key),
             ),
             kind=self._title(kind),
             scope=f"{obj.api.qualified}/{namespace}",
             about=reference_to(obj),
-            cause=facts.status.needs_approval or (role and f"this removes the last {role}"),
-            holds_others=not facts.status.needs_approval,
-            exempt=facts.exempt and not facts.status.needs_approval,
-            under_way=is_going or loop_breaker.writes_so_far(facts.current_history()) > 0,
+            cause=nomination.cause,
+            holds_others=nomination.holds_others,
+            exempt=nomination.exempt,
+            under_way=nomination.under_way,
         )
 
     def expire(self, due: dict[str, Kind]) -> None:
@@ -120,61 +138,109 @@ class Deletions:
         )
         return max(0.0, ctx.memory(_FirstSeen).setdefault(facts.kind.obj.metadata.uid, now) + delay - now)
 
-    async def ask(self, kind: ManagedKind[Any, Any], ctx: ControllerContext) -> BrakeAnswer:
+    async def ask(self, kind: ManagedKind[Any, Any], ctx: Context) -> BrakeAnswer:
         """`go` has already been counted."""
+        uid = kind.obj.metadata.uid
+        await _publish(kind.obj, [uid], ctx)
+        if (hold := self._held.get(uid)) and _is_unchanged(hold, ctx):
+            return hold
         async with self._lock:
-            deletion = self._nominated.get(kind.obj.metadata.uid)
+            deletion = self._nominated.get(uid)
             if deletion is not None and deletion.exempt and not await _state_of(deletion, type(kind), ctx):
                 return "go"
-            if deletion is None or (review := await self._review(type(kind), ctx, [deletion])) is None:
+            if deletion is None or (review := await self._review(type(kind), ctx, [uid])) is None:
                 return "wait"
         if (state := review.ledger.state_of(deletion)) == "held":
             return review.hold_of(deletion) or "wait"
         return "rejected" if state == "rejected" else "go"
 
-    async def ask_about(self, targets: Iterable[Resource]) -> BrakeAnswer:
+    async def ask_about(self, targets: Iterable[Resource], obj: Resource, ctx: Context) -> BrakeAnswer:
         """For an object that goes before these. A service would otherwise be down before anyone is asked."""
         stateful = [kind for kind in self.controllers if kind.stateful]
+        uids = {each.metadata.uid for each in targets}
+        if not (uids and (uids := uids & self._terminating(stateful).keys())):
+            return "go"
+        await _publish(obj, uids, ctx)
         async with self._lock:
-            uids = self._terminating(stateful).keys() & {each.metadata.uid for each in targets}
-            if not uids:
-                return "go"
-            due = [found for uid in uids if (found := self._nominated.get(uid))]
-            if (review := await self._review(stateful[0], self.controllers[stateful[0]], due)) is None:
+            if (review := await self._review(stateful[0], self.controllers[stateful[0]], uids)) is None:
                 return "wait"
-        states = {review.ledger.state_of(each) for each in due}
+            said = self._said(stateful)
+        states = {review.ledger.state_of(found) for uid in uids if (found := said.get(uid))}
         return "target held" if "held" in states else "rejected" if "rejected" in states else "go"
+
+    async def review_for_others(self) -> None:
+        """The first shard's holder calls it now and then, for the objects of the other shards."""
+        others = (obj.status.nomination for _, obj in self._elsewhere(self.controllers))
+        asked = {uid for nomination in others if nomination for uid in nomination.asks or ()}
+        for kind in {group_of(kind): kind for kind in self.controllers if asked}.values():
+            # What stops one group also stops its objects, which report it.
+            with contextlib.suppress(TrueupError):
+                if due := asked & self._terminating(self._peers(kind)).keys():
+                    async with self._lock:
+                        await self._review(kind, self.controllers[kind], due)
 
     async def tidy(self) -> None:
         """Forgets objects that have gone, and keeps each Hold to the deletions that still wait."""
         async with self._lock:
             known = {uid for kind in self.controllers for uid in self._terminating([kind])}
             self._nominated = {uid: found for uid, found in self._nominated.items() if uid in known}
+            self._held = {uid: hold for uid, hold in self._held.items() if uid in known}
             for ctx in self.controllers.values():
                 for uid in (first_seen := ctx.memory(_FirstSeen)).keys() - known:
                     del first_seen[uid]
-            for group, kind in {group_of(kind): kind for kind in self.controllers}.items():
+            for group, kind in {
+                group_of(kind): kind for kind in self.controllers if self._shards.has_first
+            }.items():
                 ctx = self.controllers[kind]
                 holds = Brake(ctx, group, _LedgerStore(ctx, group)).holds
                 waiting = holds.current() if holds and holds.is_watched else ()
                 if any(about.uid not in known for hold in waiting for about in hold.spec.objects):
                     await self._review(kind, ctx, [])
 
-    async def _review(self, kind: Kind, ctx: ControllerContext, due: list[Deletion]) -> Review | None:
-        """None while the burst is not all known."""
-        terminating = self._terminating(self._peers(kind))
-        unheard = any(is_current and uid not in self._nominated for uid, is_current in terminating.items())
+    async def _review(self, kind: Kind, ctx: ControllerContext, asked: Collection[str]) -> Review | None:
+        """None while the burst is not all known, or the first shard has yet to judge those `asked` about."""
+        terminating, said = self._terminating(self._peers(kind)), self._said(self._peers(kind))
+        unheard = any(is_current and uid not in said for uid, is_current in terminating.items())
         if unheard or not self._sees_everything(kind):
             return None
         survivors, causes_met = self._survivors(kind)
         deletions = [
             replace(found, cause=None) if found.cause in causes_met else found
             for uid in terminating
-            if (found := self._nominated.get(uid))
+            if (found := said.get(uid))
         ]
         burst = Burst(deletions=deletions, survivors=survivors, stateful=kind.stateful)
+        due = [found for uid in sorted(asked) if (found := said.get(uid))]
         brake = Brake(ctx, group_of(kind), _LedgerStore(ctx, group_of(kind)))
-        return await brake.review(burst, due, has_ended=self._is_watched, asked=terminating)
+        review: Review | None
+        if ctx.shards.has_first:
+            review = await brake.review(burst, due, has_ended=self._is_watched, asked=terminating)
+        else:
+            review = await brake.follow(burst, due)
+        if review is not None:
+            self._held |= {each.change.id: hold for each in review.held if (hold := review.hold_of(each))}
+        return review
+
+    def _said(self, kinds: Collection[Kind]) -> Mapping[str, Deletion | None]:
+        """The nominations that count, by UID: this replica's own, and those in other shards' statuses."""
+        if self._shards.count == 1:
+            return self._nominated
+        said = dict(self._nominated)
+        for kind, obj in self._elsewhere(kinds):
+            said.pop(uid := obj.metadata.uid, None)
+            if obj.status.owner_id not in (None, self.controllers[kind].owner_id):
+                said[uid] = None  # Another install writes its status, and deletes its resource.
+            elif obj.status.nomination is not None:
+                said[uid] = self._as_deletion(kind, obj, obj.status.nomination)
+        return said
+
+    def _elsewhere(self, kinds: Collection[Kind]) -> Iterator[tuple[Kind, Any]]:
+        """The terminating objects of the shards that other replicas hold."""
+        shards = self._shards
+        for kind in kinds if shards.count > 1 else ():
+            cache = self.controllers[kind].cache(kind.resource)
+            keys = (key for key in cache.lookup("terminating", "yes") if not shards.holds(key.namespace))
+            yield from ((kind, cache.peek(key)) for key in keys)
 
     def _title(self, kind: Kind) -> str:
         api = kind.resource.api
@@ -222,6 +288,45 @@ class Deletions:
         return count_survivors(
             (other, self._title(other), map(cache.peek, cache.keys())) for other, cache in caches
         )
+
+
+def _is_unchanged(hold: Hold, ctx: ControllerContext) -> bool:
+    cache = ctx.cache(Hold)
+    cached = cache.peek(hold.key) if cache.is_current(hold.metadata.namespace) else None
+    return cached is not None and cached.metadata.resource_version == hold.metadata.resource_version
+
+
+def _nomination(facts: Facts[Any]) -> Nomination:
+    status, kind = facts.status, facts.kind
+    role = kind.essential_role(kind.obj) if status.ownership == "owned" else None
+    is_going = facts.observed is not None and facts.observed.phase == "deleting"
+    return Nomination(
+        resource=facts.name,
+        cause=status.needs_approval or (role and f"this removes the last {role}"),
+        holds_others=not status.needs_approval,
+        exempt=facts.exempt and not status.needs_approval,
+        under_way=is_going or loop_breaker.writes_so_far(facts.current_history()) > 0,
+    )
+
+
+async def _publish(obj: Any, asks: Iterable[str], ctx: Context) -> None:
+    """Notes what the object waits for. Its pass saves that, and the first shard's holder then reviews it."""
+    if obj.status.nomination is None or obj.status.recovery_window_ended:
+        return
+    obj.status.nomination.asks = sorted({*(obj.status.nomination.asks or ()), *asks})
+
+    def is_stored() -> bool:
+        stored: Any = ctx.cache(type(obj)).peek(obj.key)
+        return not isinstance(stored, Resource) or stored.status.nomination is not None  # type: ignore[attr-defined]
+
+    if not (is_stored() or ctx.is_outranked):
+        await ctx.save_status()
+        if not is_stored():
+            raise PermanentError(
+                f"deletions wait, because the CRD of {obj.api.kind} is too old for --shards. "
+                "Apply what trueup crds prints",
+                reason="BrakeUnavailable",
+            )
 
 
 def count_survivors(kinds: Iterable[tuple[Kind, str, Iterable[Any]]]) -> tuple[Counter[str], set[str]]:

@@ -76,8 +76,9 @@ async def read(asked: Read, facts: Facts[S], ctx: Context) -> Facts[S]:
             await ctx.use(Deletions).recall_hold(facts, ctx)
             return replace(facts, claims=await read_claims(kind, ctx))
         case "brake":
-            deletions, targets = ctx.use(Deletions), neighbours_of(ctx).deleted_targets(kind.obj)
-            answer = "go" if kind.stateful else await deletions.ask_about(targets)
+            deletions = ctx.use(Deletions)
+            targets = [] if kind.stateful else neighbours_of(ctx).deleted_targets(kind.obj)
+            answer = await deletions.ask_about(targets, kind.obj, ctx)
             return replace(facts, brake=await deletions.ask(kind, ctx) if answer == "go" else answer)
         case "confirmation":
             rejected = await read_rejections(kind, ctx, fresh=True)

@@ -13,6 +13,7 @@ from trueup.kube.model.decoding import Unreadable
 from trueup.kube.model.objects import Key, Resource
 from trueup.managed.kind import ManagedKind
 from trueup.managed.lifecycle.records import deleted_object
+from trueup.managed.ownership.duplicates import same_name
 from trueup.managed.pending import PendingDeletion
 from trueup.managed.references.resolution import (
     Kind,
@@ -130,6 +131,13 @@ class CachedNeighbours:
         if (old and offer_of(kind, old)) != (new and offer_of(kind, new)):
             for other, ctx in self._controllers.items():
                 ctx.wake(ctx.cache(other.resource).lookup(_MENTIONS, str(obj.key)))
+        ctx, is_owner = (
+            self._controllers[kind],
+            [each and each.status.ownership == "owned" for each in (old, new)],
+        )
+        if ctx.shards.count > 1 and (new is None or is_owner[0] != is_owner[1]):
+            # A pass wakes the others that name its resource, but only on its own replica.
+            ctx.wake(key for key in same_name(kind, obj, ctx) if key != obj.key)
         before, after = (set(references_in_use(each) if each else ()) for each in (old, new))
         is_edited = old is None or new is None or new.metadata.generation != old.metadata.generation
         for reference in before | after if is_edited else before ^ after:

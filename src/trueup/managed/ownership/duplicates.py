@@ -13,7 +13,7 @@ from trueup.kube.model.objects import Key, Model, Resource
 from trueup.kube.schema.openapi import fields_of
 from trueup.managed.kind import ManagedKind
 from trueup.managed.planning.fields import Identifies
-from trueup.runtime.context import Context
+from trueup.runtime.context import Context, ControllerContext
 
 _IDENTITY = "identity"
 
@@ -22,11 +22,14 @@ def identity_index(kind: type[ManagedKind[Any, Any]]) -> dict[str, Indexer[Resou
     return {_IDENTITY: kind.identities_of}
 
 
+def same_name(kind: type[ManagedKind[Any, Any]], obj: Resource, ctx: ControllerContext) -> list[Key]:
+    cache = ctx.cache(kind.resource)
+    return sorted({key for name in kind.identities_of(obj) for key in cache.lookup(_IDENTITY, name)})
+
+
 def namesakes(kind: ManagedKind[Any, Any], ctx: Context) -> list[Key]:
     """The last seen in a suspended namespace count too."""
-    cache = ctx.cache(kind.resource)
-    keys = {key for name in kind.identities_of(kind.obj) for key in cache.lookup(_IDENTITY, name)}
-    found = map(cache.peek, sorted(keys))
+    found = map(ctx.cache(kind.resource).peek, same_name(type(kind), kind.obj, ctx))
     return [other.key for other in found if other and other.metadata.uid != kind.obj.metadata.uid]
 
 

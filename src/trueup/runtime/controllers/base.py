@@ -10,7 +10,7 @@ from trueup.kube.informer.informer import Informer, Phase
 from trueup.kube.informer.store import Delta
 from trueup.runtime.context import ControllerState
 from trueup.runtime.controllers.checks import Check
-from trueup.runtime.definitions import ControllerDefinition
+from trueup.runtime.definitions import ControllerDefinition, ReconcilerDefinition
 from trueup.runtime.health import rules
 from trueup.runtime.health.rules import HEALTHY, ControllerHealth, HealthStatus
 from trueup.runtime.health.tree import Scope, State
@@ -21,6 +21,13 @@ from trueup.runtime.watching.cache import Cache, health_of
 from trueup.runtime.watching.watches import OPERATOR_NAMESPACE, Watch
 
 _TIMER_RESOLUTION = 0.001
+
+
+def _is_divided(watch: Watch[Any], definition: ControllerDefinition, env: Environment) -> bool:
+    """Whether a replica needs only the objects of its own shards."""
+    by_namespace = isinstance(definition, ReconcilerDefinition) and definition.primary.kind.api.namespaced
+    follows = watch.kind.api.namespaced and watch.namespace is None
+    return env.shards.count > 1 and by_namespace and follows and not definition.shard_aware
 
 
 class Controller(abc.ABC):
@@ -35,7 +42,17 @@ class Controller(abc.ABC):
         self.health = process.child("controller", self.name, State.STARTING)
         self._env = env
         self._monitor_only = definition.monitor_only
-        every = [Cache(watch, env.pool, self._object_changed, self._phase_changed) for watch in watches]
+        self._runs_everywhere = definition.shard_aware
+        every = [
+            Cache(
+                watch,
+                env.pool,
+                self._object_changed,
+                self._phase_changed,
+                divided=_is_divided(watch, definition, env),
+            )
+            for watch in watches
+        ]
         self._caches = [cache for cache in every if cache.watch.mode != "optional"]
         self._optional = [cache for cache in every if cache.watch.mode == "optional"]
         # If a kind is watched twice, reads go to its first watch.
@@ -92,10 +109,14 @@ class Controller(abc.ABC):
                 cache.follow(namespace)
             self._assess_namespace(namespace)
 
-    def can_work_in(self, namespace: str) -> bool:
+    @property
+    def _runs_jobs(self) -> bool:
+        return self._runs_everywhere or self._env.shards.has_first
+
+    def can_work_in(self, namespace: str, but: Cache[Any] | None = None) -> bool:
         """Whether every watch that stands together in this namespace is current."""
         for cache in self._caches:
-            if cache.watch.mode == "independent":
+            if cache.watch.mode == "independent" or cache is but:
                 continue
             if not self._is_per_namespace(cache):
                 if not cache.is_current(next(iter(cache.informers)) or ""):

@@ -78,12 +78,13 @@ class Loop(Controller):
 
     def lead(self) -> None:
         self._state.memory.clear()
-        ctx = self._ctx = LoopContext(self._state)
-        self._task = ctx.spawn("loop", lambda: self._body(ctx))
+        if self._runs_jobs:
+            ctx = self._ctx = LoopContext(self._state)
+            self._task = ctx.spawn("loop", lambda: self._body(ctx))
 
     async def stand_down(self, grace: float) -> None:
-        self._ctx = None
-        await cancel_all([self._task])
+        was_running, self._ctx = self._ctx is not None, None
+        await cancel_all([self._task] if was_running else [])
 
     def _object_changed(self, cache: Cache[Any], change: Delta[Any], initial: bool) -> None:
         if self._ctx is not None:

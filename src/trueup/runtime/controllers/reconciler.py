@@ -1,6 +1,7 @@
 """A controller that runs one level-triggered function over each object of a kind."""
 
 import asyncio
+import contextlib
 import contextvars
 import functools
 import math
@@ -9,11 +10,12 @@ from collections import defaultdict
 from typing import Any, Generic
 
 from trueup.backoff import Backoff
+from trueup.kube.errors import KubeError
 from trueup.kube.informer.informer import Phase
 from trueup.kube.informer.store import Delta
 from trueup.kube.model.builtin import reference_to
 from trueup.kube.model.decoding import Unreadable
-from trueup.kube.model.objects import Key, R, Resource
+from trueup.kube.model.objects import Key, R, Resource, Status
 from trueup.runtime.context import Context, ControllerContext
 from trueup.runtime.controllers.base import Controller
 from trueup.runtime.controllers.children import controller_of
@@ -82,7 +84,7 @@ class Reconciler(Controller, Generic[R]):
                     self._report_unreadable(obj)
         ctx, spawn = ControllerContext(self._state), self._env.supervisor.spawn
         search = functools.partial(find_deselected, self._definition, self._note_deselected)
-        jobs: list[Job] = [*self._definition.jobs, *[search] * self._can_strand]
+        jobs: list[Job] = [*(self._definition.jobs if self._runs_jobs else ()), *[search] * self._can_strand]
         self._jobs = [spawn("job", functools.partial(job, ctx), self.health) for job in jobs]
         self._leading, self._resync_at = contextvars.copy_context(), -math.inf
         self._env.timer.set()
@@ -130,19 +132,40 @@ class Reconciler(Controller, Generic[R]):
 
     async def _process(self, key: Key) -> None:
         cached = self._primary.peek(key)
-        if cached is not None:
+        is_ours = self._env.shards.holds(key.namespace)
+        if cached is not None or not is_ours:
             self._deselected.discard(key)
         if key in self._deselected:
             await self._let_go(key)
-        elif cached is None or not self._is_ours_to_handle(cached):
+        elif cached is None or not (is_ours and self._is_ours_to_handle(cached)):
             self._forget(key)
-        elif not self.can_work_in(key.namespace):
+        elif not (self.can_work_in(key.namespace) or await self._is_confirmed(cached)):
             self._park(key)
         elif isinstance(cached, Unreadable):
             self._report_unreadable(cached)
             self._count_stalled(key, "Unreadable")
         else:
             await self._reconcile(key, cached.copy())
+
+    async def _is_confirmed(self, obj: R | Unreadable) -> bool:
+        """Whether a live read lets an object that waits for us go ahead while its cache is catching up.
+
+        Reads of the other objects still raise. The write of its status also ends the wait for all of them,
+        since the watch reports that write only after every earlier one.
+        """
+        key, status = obj.key, getattr(obj, "status", None)
+        is_waiting = isinstance(status, Status) and status.observed_generation != obj.metadata.generation
+        # The guards of one that is shard-aware look at other objects as they were last seen.
+        if self._runs_everywhere or not (is_waiting and self._primary.is_catching_up(key.namespace)):
+            return False
+        with contextlib.suppress(KubeError):
+            if self.can_work_in(key.namespace, but=self._primary):
+                live = await self._env.client.get(self._primary.watch.kind, key.name, key.namespace)
+                if live is not None and live.metadata.resource_version == obj.metadata.resource_version:
+                    return True
+        if self.can_work_in(key.namespace):  # It caught up meanwhile, and nothing else would wake this one.
+            self._queue.add(key)
+        return False
 
     async def _reconcile(self, key: Key, obj: R) -> None:
         loop = asyncio.get_running_loop()

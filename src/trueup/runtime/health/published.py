@@ -3,6 +3,7 @@
 import asyncio
 import re
 import time
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -25,6 +26,16 @@ _MOST_CHILDREN = 100  # A ConfigMap holds 1 MiB.
 _MISSED_REPORTS = 3
 
 
+class ShardReport(Model):
+    """With the health of the whole replica that holds it."""
+
+    shard: int
+    holder: str | None
+    state: State
+    cause: str = ""
+    since: str = ""
+
+
 class PublishedReport(Model):
     published_at: str
     interval_seconds: float
@@ -36,6 +47,7 @@ class PublishedReport(Model):
     health: HealthReport
     # By field name. Release 0.1.0 published none.
     settings: dict[str, Any] | None = None
+    shards: list[ShardReport] | None = None
 
     def fact(self, name: str) -> str | None:
         """A published name or ARN. It is safe in a shell."""
@@ -67,7 +79,28 @@ def _abridged(report: HealthReport) -> HealthReport:
     return msgspec.structs.replace(report, cause=report.cause[:1000], children=[_abridged(c) for c in kept])
 
 
-async def keep_publishing(env: Environment, key: Key, monitor: HealthMonitor, leader: str) -> None:
+def _with_shards(own: HealthReport, shards: Sequence[ShardReport], leader: str) -> HealthReport:
+    """A zone or an account that fails on another replica must not leave the install looking healthy."""
+    scopes = [
+        HealthReport(
+            scope="shard",
+            name=str(each.shard),
+            state=each.state,
+            cause=f"{each.holder}: {each.cause}" if each.holder else each.cause,
+            since=each.since,
+        )
+        for each in shards
+        if each.holder != leader and each.state is not State.HEALTHY
+    ]
+    if scopes and own.state is State.HEALTHY:
+        cause = f"shard {scopes[0].name} is {scopes[0].state}: {scopes[0].cause}"
+        own = msgspec.structs.replace(own, state=State.DEGRADED, cause=cause)
+    return msgspec.structs.replace(own, children=[*scopes, *own.children])
+
+
+async def keep_publishing(
+    env: Environment, key: Key, monitor: HealthMonitor, leader: str, shards: Callable[[], list[ShardReport]]
+) -> None:
     store = RecordStore(env.client, key, _ENTRY, PublishedReport, labels={REPORT_LABEL: "true"})
     complain = log.warning  # once for each outage
     while True:
@@ -79,7 +112,8 @@ async def keep_publishing(env: Environment, key: Key, monitor: HealthMonitor, le
             leader=leader,
             ready=not monitor.not_ready,
             namespaces=None if env.namespaces is None else sorted(env.namespaces),
-            health=_abridged(monitor.root.report()),
+            health=_abridged(_with_shards(monitor.root.report(), shards(), leader)),
+            shards=shards() or None,
             settings=settings_to_publish(env.provided.values()),
         )
         try:

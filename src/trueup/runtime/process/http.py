@@ -25,8 +25,10 @@ def _outline(report: HealthReport, depth: int = 0) -> Iterator[str]:
 
 
 @contextlib.asynccontextmanager
-async def serve(address: str, monitor: HealthMonitor, is_leader: Callable[[], bool]) -> AsyncIterator[str]:
-    """Serves until the block ends, and gives the URL."""
+async def serve(
+    address: str, monitor: HealthMonitor, role: Callable[[], dict[str, object]]
+) -> AsyncIterator[str]:
+    """Serves until the block ends, and gives the URL. `role` says what this replica acts for."""
 
     async def livez(_: web.Request) -> web.Response:
         return web.Response(text="ok\n")
@@ -45,7 +47,7 @@ async def serve(address: str, monitor: HealthMonitor, is_leader: Callable[[], bo
 
     async def health(_: web.Request) -> web.Response:
         tree = to_plain(monitor.root.report())
-        return web.json_response({"ready": not monitor.not_ready, "leader": is_leader(), **tree})
+        return web.json_response({"ready": not monitor.not_ready, **role(), **tree})
 
     async def metrics(_: web.Request) -> web.Response:
         return web.Response(body=generate_latest(), headers={"Content-Type": CONTENT_TYPE_LATEST})

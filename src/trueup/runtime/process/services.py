@@ -8,6 +8,7 @@ from typing import Any, Protocol, TypeVar
 from trueup.kube.client.client import Client
 from trueup.kube.model.builtin import ObjectReference
 from trueup.runtime.leadership.fence import Fence
+from trueup.runtime.leadership.shards import Shards
 from trueup.runtime.process.tasks import Supervisor
 from trueup.runtime.settings import Settings
 from trueup.runtime.telemetry.events import EventRecorder
@@ -23,6 +24,8 @@ class Setup(Protocol):
     operator_namespace: str
     owner_id: str
     client: Client
+    # It changes while the operator runs.
+    shards: Shards
 
     def use(self, kind: type[T]) -> T: ...
 
@@ -41,6 +44,7 @@ class Environment:
     reassess: Callable[[], None]
     # Set it when periodic work has a new time, so that the operator's one timer looks again.
     timer: asyncio.Event = field(default_factory=asyncio.Event)
+    shards: Shards = field(default_factory=Shards)
     # None means the whole cluster.
     namespaces: frozenset[str] | None = None
     # False until the namespace selector's first listing.

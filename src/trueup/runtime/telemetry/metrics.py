@@ -20,7 +20,9 @@ EVENTS = Counter("trueup_events", "Events raised, counting repeats.", ["type", "
 EVENTS_LOST = Counter("trueup_events_lost", "Events that could not be written.")
 WATCH_FAILURES = Counter("trueup_watch_failures", "Failed tries of a watch.", ["kind", "cause"])
 TASK_CRASHES = Counter("trueup_task_crashes", "Background tasks that crashed and were restarted.", ["task"])
-LEADER = Gauge("trueup_leader", "1 while this process is the one that acts.")
+LEADER = Gauge("trueup_leader", "1 while this process acts, as the leader or for some shards.")
+SHARDS = Gauge("trueup_shards", "The value of --shards.")
+SHARDS_HELD = Gauge("trueup_shards_held", "Shards that this process acts for.")
 READY = Gauge("trueup_ready", "1 while /readyz answers 200.")
 CONTROLLER_STATE = Gauge(
     "trueup_controller_state", "1 for a controller's present state.", ["controller", "state"]
@@ -56,5 +58,6 @@ def leaders_gauge(name: str, help: str, labels: Sequence[str] = ()) -> Gauge:
 
 def stand_down() -> None:
     LEADER.set(0)
+    SHARDS_HELD.set(0)
     for reset in _RESETS:
         reset()

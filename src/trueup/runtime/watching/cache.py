@@ -40,8 +40,10 @@ class Cache(Generic[R]):
         pool: InformerPool,
         on_change: Callable[["Cache[R]", Delta[R], bool], None],
         on_phase: Callable[["Cache[R]", Informer[R]], None],
+        *,
+        divided: bool = False,
     ) -> None:
-        self.watch = watch
+        self.watch, self._divided = watch, divided
         self.informers: dict[str | None, Informer[R]] = {}
         # Told of each change, for work that spans controllers.
         self.listener: Callable[[Delta[R]], None] | None = None
@@ -67,7 +69,12 @@ class Cache(Generic[R]):
     def is_current(self, namespace: str) -> bool:
         """False also for a namespace that is not watched."""
         informer = self._informer(namespace)
-        return informer is not None and informer.phase is Phase.CURRENT
+        return informer is not None and informer.phase is Phase.CURRENT and informer.covers(namespace)
+
+    def is_catching_up(self, namespace: str) -> bool:
+        """Whether it is filled, but not yet known to have every change."""
+        informer = self._informer(namespace)
+        return informer is not None and informer.phase is Phase.CATCHING_UP
 
     def is_complete(self) -> bool:
         """Whether it is current in every watched namespace."""
@@ -79,7 +86,7 @@ class Cache(Generic[R]):
 
     def is_pending(self) -> bool:
         """Whether some namespace is being listed or cannot be reached, so that more may be about to show."""
-        waiting = (Phase.STARTING, Phase.RELISTING, Phase.UNREACHABLE)
+        waiting = (Phase.STARTING, Phase.CATCHING_UP, Phase.RELISTING, Phase.UNREACHABLE)
         return any(informer.phase in waiting for informer in self.informers.values())
 
     def is_refused(self) -> bool:
@@ -111,13 +118,15 @@ class Cache(Generic[R]):
         return sum(len(informer.store.objects) for informer in self.informers.values())
 
     def follow(self, namespace: str | None) -> None:
-        informer = self.informers[namespace] = self._pool.subscribe(self.watch, namespace, self)
+        informer = self.informers[namespace] = self._pool.subscribe(
+            self.watch, namespace, self, divided=self._divided
+        )
         for obj in list(informer.store.objects.values()):
             self.object_changed((None, obj), True)
 
     def drop(self, namespace: str | None) -> None:
         del self.informers[namespace]
-        self._pool.unsubscribe(self.watch, namespace, self)
+        self._pool.unsubscribe(self.watch, namespace, self, divided=self._divided)
 
     def object_changed(self, change: Delta[R], initial: bool) -> None:
         self._on_change(self, change, initial)
@@ -141,6 +150,11 @@ class Cache(Generic[R]):
         if not informers and namespace is not None:
             raise StaleCacheError(f"{kind} is not watched in the namespace {namespace!r}")
         for informer in informers:
+            if self._divided and not (namespace and informer.covers(namespace)):
+                raise StaleCacheError(
+                    f"with --shards, this replica caches {kind} only in its own namespaces. To read others, "
+                    "give the controller shard_aware=True, or the Watch a namespace="
+                )
             if informer.phase is not Phase.CURRENT:
                 raise StaleCacheError(health_of(informer).cause or f"{kind} is being listed again")
         return informers

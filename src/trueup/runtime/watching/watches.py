@@ -9,6 +9,7 @@ from trueup.kube.client.client import Client
 from trueup.kube.informer.informer import Informer, Phase, WatchTiming
 from trueup.kube.informer.store import Delta, Indexer
 from trueup.kube.model.objects import Api, Key, R, Resource
+from trueup.runtime.leadership.shards import Shards
 from trueup.runtime.process.tasks import Supervisor
 from trueup.runtime.telemetry import metrics
 from trueup.runtime.telemetry.logs import describe, log
@@ -57,24 +58,45 @@ class _Shared:
 
 
 class InformerPool:
-    def __init__(self, client: Client, timing: WatchTiming, supervisor: Supervisor) -> None:
+    def __init__(
+        self, client: Client, timing: WatchTiming, supervisor: Supervisor, shards: Shards | None = None
+    ) -> None:
         self._client, self._timing, self._supervisor = client, timing, supervisor
         self._shared: dict[str | None, dict[tuple[object, ...], _Shared]] = {}
+        self._shards = shards or Shards()
 
-    def subscribe(self, watch: Watch[R], namespace: str | None, subscriber: Subscriber) -> Informer[R]:
-        pool = self._shared.setdefault(namespace, {})
-        if (shared := pool.get(_identity(watch))) is None:
-            shared = pool[_identity(watch)] = self._start(watch, namespace)
+    def keep_shards(self, shards: Shards) -> None:
+        """Divided watches list again for a shard that is new, and let go of one that is lost."""
+        before, self._shards = self._shards, shards
+        for shared in (each for pool in self._shared.values() for each in pool.values() if shards != before):
+            if (informer := shared.informer).keeps is None:
+                continue
+            informer.narrow()
+            only = informer.namespace
+            if (shards.holds(only) and not before.holds(only)) if only else shards.held - before.held:
+                shared.task.cancel()
+                informer.interrupt()
+                shared.task = self._supervisor.spawn("watch", informer.run)
+
+    def subscribe(
+        self, watch: Watch[R], namespace: str | None, subscriber: Subscriber, *, divided: bool = False
+    ) -> Informer[R]:
+        """A `divided` watch stores only the objects of this replica's shards."""
+        pool, identity = self._shared.setdefault(namespace, {}), _identity(watch, divided)
+        if (shared := pool.get(identity)) is None:
+            shared = pool[identity] = self._start(watch, namespace, divided)
         shared.subscribers.append(subscriber)
         return shared.informer
 
-    def unsubscribe(self, watch: Watch[Any], namespace: str | None, subscriber: Subscriber) -> None:
+    def unsubscribe(
+        self, watch: Watch[Any], namespace: str | None, subscriber: Subscriber, *, divided: bool = False
+    ) -> None:
         pool = self._shared[namespace]
-        shared = pool[_identity(watch)]
+        shared = pool[_identity(watch, divided)]
         shared.subscribers.remove(subscriber)
         if not shared.subscribers:
             shared.task.cancel()
-            del pool[_identity(watch)]
+            del pool[_identity(watch, divided)]
             if not pool:
                 del self._shared[namespace]
 
@@ -97,7 +119,7 @@ class InformerPool:
             shared.informer for scope in (None, namespace) for shared in self._shared.get(scope, {}).values()
         ]
 
-    def _start(self, watch: Watch[Any], namespace: str | None) -> _Shared:
+    def _start(self, watch: Watch[Any], namespace: str | None, divided: bool) -> _Shared:
         subscribers: list[Subscriber] = []
 
         def on_change(change: Delta[Any], initial: bool) -> None:
@@ -109,7 +131,7 @@ class InformerPool:
                     log.error("a change was not handled", kind=watch.kind.api.kind, error=describe(error))
 
         def on_phase(informer: Informer[Any]) -> None:
-            if informer.phase not in (Phase.CURRENT, Phase.RELISTING):
+            if informer.phase not in (Phase.CURRENT, Phase.RELISTING, Phase.CATCHING_UP):
                 metrics.WATCH_FAILURES.labels(watch.kind.api.kind, informer.phase.value).inc()
             for subscriber in list(subscribers):
                 subscriber.phase_changed(informer)
@@ -124,12 +146,13 @@ class InformerPool:
             timing=self._timing,
             on_change=on_change,
             on_phase=on_phase,
+            keeps=(lambda name: self._shards.holds(name)) if divided else None,
         )
         return _Shared(informer, self._supervisor.spawn("watch", informer.run), subscribers)
 
 
-def _identity(watch: Watch[Any]) -> tuple[object, ...]:
-    return (watch.kind, watch.labels, watch.fields, *watch.indexes.items())
+def _identity(watch: Watch[Any], divided: bool) -> tuple[object, ...]:
+    return (watch.kind, divided, watch.labels, watch.fields, *watch.indexes.items())
 
 
 def _same_resource(one: Api, other: Api) -> bool:
