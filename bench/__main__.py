@@ -7,7 +7,7 @@ import sys
 
 import uvloop
 
-from bench import aws, preflight, report, ui, widgets
+from bench import aws, files, preflight, report, ui, widgets
 from bench.rig import ROOT
 
 _RESULTS = ROOT / "bench" / "results.json"
@@ -30,7 +30,8 @@ async def compare():
 SCENARIOS = {
     scenario.__name__: scenario
     for scenario in (compare, widgets.scale, widgets.namespaces, aws.dns, aws.denied, aws.idle, aws.command)
-} | {"types": aws.types, "ui": ui.ui, "preflight": preflight.preflight}
+} | {"types": aws.types, "ui": ui.ui, "preflight": preflight.preflight, "files": files.files}
+SCENARIOS |= {each.__name__: each for each in (widgets.webhook, widgets.shards, aws.headless, aws.held)}
 
 
 def main(names):

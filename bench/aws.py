@@ -14,6 +14,7 @@ from trueup.sandbox import dns_crds
 from trueup.sandbox.aws import SimulatedAws
 
 _ENDPOINTS = "/apis/externaldns.k8s.io/v1alpha1/namespaces/default/dnsendpoints"
+_ENTRIES = "/apis/aws.trueup.dev/v1alpha1/namespaces/default/accessentries"
 _CHANGE = "ChangeResourceRecordSets"
 
 
@@ -76,6 +77,79 @@ async def _zone_of(count):
         return result | {"edit_ms": max(waits), "edit_calls": calls / len(waits), "edit_cpu_ms": cpu}
 
 
+async def headless():
+    return {"small": await _slice_edit_cpu_ms(100), "large": await _slice_edit_cpu_ms(1000)}
+
+
+async def _slice_edit_cpu_ms(count, edits=100):
+    """All the Services are in one namespace."""
+    services, slices = (
+        "/api/v1/namespaces/default/services",
+        "/apis/discovery.k8s.io/v1/namespaces/default/endpointslices",
+    )
+
+    def service(name):
+        annotations = {"external-dns.alpha.kubernetes.io/hostname": f"{name}.example.com"}
+        return services, {
+            "metadata": {"name": name, "annotations": annotations},
+            "spec": {"clusterIP": "None"},
+        }
+
+    def endpoint_slice(name):
+        metadata = {"name": name, "labels": {"kubernetes.io/service-name": name}}
+        return slices, {
+            "metadata": metadata,
+            "addressType": "IPv4",
+            "endpoints": [{"addresses": ["10.0.0.1"]}],
+        }
+
+    async with fresh_rig(build_operator().manifests()) as rig, SimulatedAws() as aws:
+        await rig.create_all(make(f"s{n}") for n in range(count) for make in (service, endpoint_slice))
+        flags = ("--source=service", "--route53-changes-per-second=2000", "--route53-calls-per-second=100")
+        process = rig.start(_operator("--controllers=dns", "--domain-filter=example.com", *flags), **aws.env)
+        await process.until(lambda: len(_accepted(aws)) >= 2 * count, every=0.5)
+        await process.quiet()
+        aws.calls.clear()
+        before = process.cpu_seconds
+        for number in range(edits):
+            await rig.send("PATCH", f"{slices}/s{number}", {"endpoints": [{"addresses": ["10.0.0.2"]}]})
+            await process.until(lambda sent=number: len(aws.writes("route53")) > sent)
+        return (process.cpu_seconds - before) * 1000 / edits
+
+
+async def held():
+    return {"small": await _held_cpu_ms(100), "large": await _held_cpu_ms(1000)}
+
+
+async def _held_cpu_ms(count):
+    """From the deletion of all the access entries until each says that it waits in the Hold."""
+    async with fresh_rig(build_operator().manifests()) as rig, SimulatedAws(read_lag=0) as aws:
+        process = rig.start(_operator("--aws-calls-per-second=2000"), **aws.env)
+        await _access_entries(rig, aws, process, count)
+        await process.quiet()
+        before = process.cpu_seconds
+        await rig.transport.request("DELETE", _ENTRIES)
+        await process.until(lambda: _all_have(rig, "MassDeletion", 2 * count), every=2)
+        await process.quiet()
+        return (process.cpu_seconds - before) * 1000 / count
+
+
+async def _all_have(rig, reason, count):
+    return (await rig.transport.request("GET", _ENTRIES)).count(f'"reason":"{reason}"'.encode()) >= count
+
+
+async def _access_entries(rig, aws, process, count):
+    kind = {"apiVersion": "aws.trueup.dev/v1alpha1", "kind": "AccessEntry"}
+    specs = (
+        {"clusterName": "demo", "principalARN": f"arn:aws:iam::111122223333:role/r{n}"} for n in range(count)
+    )
+    await rig.create_all(
+        (_ENTRIES, kind | {"metadata": {"name": f"r{n}"}, "spec": s}) for n, s in enumerate(specs)
+    )
+    await process.until(lambda: len(aws.writes()) >= count, every=0.5)
+    await process.until(lambda: _all_have(rig, "InSync", count), every=2)
+
+
 async def denied(count=1000):
     async with (
         fresh_rig([*build_operator().manifests(), *dns_crds.manifests()]) as rig,
@@ -90,22 +164,9 @@ async def denied(count=1000):
 
 async def idle(count=2000, resync=30):
     """The resync is shortened, and the call budget raised to match."""
-    path = "/apis/aws.trueup.dev/v1alpha1/namespaces/default/accessentries"
-    kind = {"apiVersion": "aws.trueup.dev/v1alpha1", "kind": "AccessEntry"}
-    specs = (
-        {"clusterName": "demo", "principalARN": f"arn:aws:iam::111122223333:role/r{n}"} for n in range(count)
-    )
     async with fresh_rig(build_operator().manifests()) as rig, SimulatedAws(read_lag=0) as aws:
-        await rig.create_all(
-            (path, kind | {"metadata": {"name": f"r{n}"}, "spec": s}) for n, s in enumerate(specs)
-        )
         process = rig.start(_operator(f"--resync={resync}s", "--aws-calls-per-second=2000"), **aws.env)
-        await process.until(lambda: len(aws.writes()) >= count, every=0.5)
-
-        async def all_ready():
-            return (await rig.transport.request("GET", path)).count(b'"reason":"InSync"') >= count
-
-        await process.until(all_ready, every=2)
+        await _access_entries(rig, aws, process, count)
         # The polling above holds up the operator, which then has a backlog to work off.
         await asyncio.sleep(resync / 2)
         before = await rig.writes_to("accessentries")

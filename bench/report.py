@@ -17,6 +17,8 @@ def _targets(results):
     cold, edit = "10,000 Widgets from cold", "One DNS edit among 10,000"
     types, generated = results["types"], "100 generated kinds, idle"
     ui, shown = results["ui"], "`trueup ui`, 10,000 objects"
+    shards, webhook = results["shards"], results["webhook"]
+    growth = {name: results[name]["large"] / results[name]["small"] for name in ("headless", "held")}
     large, many, still = (
         f"{scale['count']:,} Widgets",
         "500 namespaces, 50 revoked",
@@ -25,13 +27,20 @@ def _targets(results):
     return [
         (cold, "CPU ÷ kopf's with on.create", ours["cpu"] / usual["cpu"], 0.2),
         (cold, "CPU ÷ kopf's with on.event", ours["cpu"] / leanest["cpu"], 0.2),
-        (cold, "CPU ÷ controller-runtime's", ours["cpu"] / go["cpu"], 1.5),
-        (cold, "Wall ÷ controller-runtime's", ours["wall"] / go["wall"], 1.15),
+        (cold, "CPU ÷ controller-runtime's", ours["cpu"] / go["cpu"], 1.0),
+        (cold, "Wall ÷ controller-runtime's", ours["wall"] / go["wall"], 1.0),
+        (cold, "Memory ÷ controller-runtime's", ours["mib"] / go["mib"], 1.0),
         (cold, "Memory ÷ kopf's with on.create", ours["mib"] / usual["mib"], 0.5),
         (cold, "Memory ÷ kopf's with on.event", ours["mib"] / leanest["mib"], 0.5),
         (cold, "Writes an object", ours["writes"] / 10_000, 1),
         ("Restart", "Writes", ours["restart_writes"], 0),
         ("Restart", "Time to ready ÷ controller-runtime's", ours["restart"] / go["restart"], 1.5),
+        (
+            "Restart",
+            "Time until an edit is handled ÷ controller-runtime's",
+            ours["restart_edit"] / go["restart_edit"],
+            None,
+        ),
         ("Restart", "Seconds for a consistent list", ours["consistent_list"], None),
         ("Restart", "Seconds for a cached list", ours["cached_list"], None),
         ("Edits at 50 a second", "p99 ÷ controller-runtime's", ours["p99"] / go["p99"], 1.5),
@@ -43,6 +52,14 @@ def _targets(results):
             1.2,
         ),
         (large, "Added KiB an object", scale["kib_each"], 2),
+        (large, "The largest replica's added memory, of 4 ÷ of 1", shards["divided"] / shards["whole"], 0.4),
+        ("A validating webhook", "p99 of the request, ms", webhook["trueup"], None),
+        (
+            "A validating webhook",
+            "p99 ÷ controller-runtime's",
+            webhook["trueup"] / webhook["controller-runtime"],
+            1.5,
+        ),
         (many, "The others' p99 ÷ healthy", spaces["revoked_p99"] / spaces["healthy_p99"], 1.2),
         (many, "Idle CPU, % of a core", spaces["idle_percent"], 3),
         (many, "CPU while the revocations are found, %", spaces["finding_percent"], None),
@@ -51,6 +68,13 @@ def _targets(results):
         (edit, "Route 53 calls", dns["edit_calls"], 1),
         (edit, "CPU ÷ that among 500 names", dns["edit_cpu_ms"] / dns["small_edit_cpu_ms"], 1.5),
         ("One denied record in 1,000", "Route 53 calls", results["denied"]["calls"], 25),
+        ("One EndpointSlice edit", "CPU among 1,000 headless Services ÷ among 100", growth["headless"], 1.5),
+        ("A held mass deletion", "CPU an object at 1,000 ÷ at 100", growth["held"], 1.2),
+        *(
+            (f"A {form} file at the input limit", measure, cost[key], most)
+            for form, cost in results["files"].items()
+            for measure, key, most in (("CPU seconds", "cpu", 5), ("MiB", "mib", 400))
+        ),
         (still, "Writes", idle["writes"], 0),
         (still, "% of reads in the busiest tenth of a resync", idle["busiest_tenth"], 15),
         (still, "MiB", idle["mib"], 150),

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import aiohttp
 import msgspec
+from prometheus_client.parser import text_string_to_metric_families
 
 from trueup.kube.client.connection import load_connection
 from trueup.kube.client.transport import Transport
@@ -57,6 +58,15 @@ class Process:
         await self.until(answers)
         return time.monotonic() - self.started
 
+    async def metrics(self, *names):
+        """The sum of each. They are 0 while it does not answer."""
+        text = ""
+        with contextlib.suppress(aiohttp.ClientError):
+            async with aiohttp.request("GET", f"http://{self.address}/metrics") as reply:
+                text = await reply.text()
+        samples = [sample for family in text_string_to_metric_families(text) for sample in family.samples]
+        return [sum(each.value for each in samples if each.name == name) for name in names]
+
     async def until(self, probe, every=0.02):
         async with asyncio.timeout(_PATIENCE):
             while not (await result if asyncio.iscoroutine(result := probe()) else result):
@@ -70,14 +80,14 @@ class Process:
 
 class Rig:
     def __init__(self, plane, transport, group, directory):
-        self.plane, self.transport, self._group, self._directory = plane, transport, group, directory
+        self.plane, self.transport, self._group, self.directory = plane, transport, group, directory
 
     def start(self, command, kubeconfig=None, **env):
         """`command` takes the address on which the process should serve its probes."""
         address = f"127.0.0.1:{free_port()}"
-        env |= {"KUBECONFIG": str(kubeconfig or self.plane.kubeconfig), "HOME": str(self._directory)}
+        env |= {"KUBECONFIG": str(kubeconfig or self.plane.kubeconfig), "HOME": str(self.directory)}
         env |= {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
-        return Process(self._group.start(command(address), self._directory / f"{address}.log", env), address)
+        return Process(self._group.start(command(address), self.directory / f"{address}.log", env), address)
 
     async def send(self, method, path, body):
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"

@@ -3,25 +3,31 @@
 import asyncio
 import contextlib
 import itertools
+import json
 import time
 
 import msgspec
+import trustme
 
 from bench.rig import ROOT, TRUEUP, fresh_rig, percentile
 from trueup.kube.client.client import Client
+from trueup.kube.errors import Forbidden, Invalid
 from trueup.kube.model.objects import Api
 from trueup.runtime.loading import load_operator
 from trueup.runtime.settings import Settings
+from trueup.sandbox.processes import free_port
 
 _API = "/apis/example.com/v1"
+_WEBHOOKS = "/apis/admissionregistration.k8s.io/v1/validatingwebhookconfigurations"
 _FILE = ROOT / "examples" / "widget.py"
+_IDLE = ROOT / "bench" / "peers" / "trueup_idle.py"
 _OPERATOR = load_operator(str(_FILE))
 _WIDGETS = Api(kind="Widget", group="example.com", version="v1", plural="widgets")
 _PEERS = ROOT / ".venv" / "bench"
 
 
-def _trueup(*flags):
-    return lambda address: [*TRUEUP, "run", _FILE, f"--http-address={address}", *flags]
+def _trueup(*flags, file=_FILE):
+    return lambda address: [*TRUEUP, "run", file, f"--http-address={address}", *flags]
 
 
 def _kopf(file):
@@ -143,6 +149,8 @@ async def compare(peer, count=10_000):
             await process.stop()
             before, process = await rig.writes_to("widgets"), rig.start(COMMANDS[peer])
             result["restart"] = await process.ready()
+            await observer.edit(process, _some(1, count - 4), 1)
+            result["restart_edit"], before = time.monotonic() - process.started, before + 2
             if peer == "trueup":
                 # A new leader queues every object, which is the only time that all are resynced at once.
                 result["resync_edit"] = max(await observer.edit(process, _some(3, count - 3), 20))
@@ -153,7 +161,7 @@ async def compare(peer, count=10_000):
 
 
 async def _listing_seconds(rig):
-    """What a restart waits for: trueup's consistent list, and the cached one that Go's informer takes."""
+    """The consistent list, which a quiet kind's restart waits for before a resync, and the cached one."""
     began = time.monotonic()
     async for _ in Client(rig.transport).pages(_WIDGETS):
         pass
@@ -172,6 +180,75 @@ async def scale(count=100_000):
         async with Observer(rig).watching() as observer:
             result = (await _converge(rig, observer, "trueup", count))[1]
         return result | {"count": count, "kib_each": (result["mib"] - base) * 1024 / count}
+
+
+async def shards(count=100_000, replicas=4):
+    """The operator changes nothing, so that the run need not wait for 100,000 writes."""
+    names = [f"n{number}" for number in range(200)]
+    async with fresh_rig(_OPERATOR.manifests()) as rig:
+        await rig.create_all(("/api/v1/namespaces", {"metadata": {"name": name}}) for name in names)
+
+        async def largest(how_many, total):
+            started = [rig.start(_trueup(f"--shards={how_many}", file=_IDLE)) for _ in range(how_many)]
+
+            async def has_all():
+                held = [await each.metrics("trueup_objects", "trueup_shards_held") for each in started]
+                return sum(objects for objects, _ in held) == total and all(n == 1 for _, n in held)
+
+            await started[0].until(has_all, every=1)
+            await asyncio.gather(*(each.quiet() for each in started))
+            peak = max(each.peak_mib for each in started)
+            await asyncio.gather(*(each.stop() for each in started))
+            return peak
+
+        base = await largest(1, 0)
+        await _seed(rig, [names[number % len(names)] for number in range(count)])
+        return {"divided": await largest(replicas, count) - base, "whole": await largest(1, count) - base}
+
+
+async def webhook(requests=3000, rounds=5):
+    """Both serve at once, each for a namespace of its own, and the requests take turns."""
+    async with fresh_rig(_OPERATOR.manifests()) as rig:
+        authority, ports = trustme.CA(), {"trueup": free_port(), "controller-runtime": free_port()}
+        leaf = authority.issue_cert("127.0.0.1")
+        files = {
+            "ca.crt": authority.cert_pem,
+            "tls.crt": leaf.cert_chain_pems[0],
+            "tls.key": leaf.private_key_pem,
+        }
+        for name, content in files.items():
+            content.write_to_path(rig.directory / name)
+        await rig.create_all(("/api/v1/namespaces", {"metadata": {"name": peer}}) for peer in ports)
+        flags = [f"--webhook-address=127.0.0.1:{ports['trueup']}", f"--webhook-cert-dir={rig.directory}"]
+        await rig.start(_trueup("--namespace=trueup", *flags, file=_IDLE)).ready()
+        await rig.start(
+            lambda address: [_PEERS / "go-widget", address, str(ports["controller-runtime"]), rig.directory]
+        ).ready()
+        (configuration,) = (await rig.transport.json("GET", _WEBHOOKS))["items"]
+        theirs = (
+            msgspec.json.encode(configuration["webhooks"])
+            .decode()
+            .replace('["trueup"]', '["controller-runtime"]')
+        )
+        theirs = json.loads(theirs.replace(f":{ports['trueup']}/", f":{ports['controller-runtime']}/"))
+        await rig.send("POST", _WEBHOOKS, {"metadata": {"name": "peer"}, "webhooks": theirs})
+
+        async def milliseconds(peer, size=1):
+            body = {"apiVersion": "example.com/v1", "kind": "Widget", "metadata": {"name": "w"}}
+            path, began = f"{_API}/namespaces/{peer}/widgets?dryRun=All", time.monotonic()
+            await rig.send("POST", path, body | {"spec": {"size": size, "note": "n" * 400}})
+            return (time.monotonic() - began) * 1000
+
+        for peer in ports:
+            with contextlib.suppress(Invalid, Forbidden):
+                while await milliseconds(peer, -1):  # Until the webhook refuses it.
+                    await asyncio.sleep(0.1)
+        p99s = {peer: [] for peer in ports}
+        for _ in range(rounds):
+            taken = [[await milliseconds(peer) for peer in ports] for _ in range(requests)]
+            for peer, times in zip(ports, zip(*taken, strict=True), strict=True):
+                p99s[peer].append(percentile(times, 0.99))
+        return {peer: percentile(each, 0.5) for peer, each in p99s.items()}
 
 
 async def namespaces(count=500, revoked=50):

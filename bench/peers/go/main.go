@@ -7,6 +7,7 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"strconv"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -17,6 +18,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/log/zap"
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+	"sigs.k8s.io/controller-runtime/pkg/webhook"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 )
 
 type Widget struct {
@@ -64,6 +67,33 @@ func (r reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.R
 	return ctrl.Result{}, r.Status().Patch(ctx, &widget, before)
 }
 
+type validator struct{}
+
+func (validator) ValidateCreate(_ context.Context, widget *Widget) (admission.Warnings, error) {
+	if widget.Spec.Size < 0 {
+		return nil, errors.New("spec.size is negative")
+	}
+	return nil, nil
+}
+
+func (v validator) ValidateUpdate(ctx context.Context, _, widget *Widget) (admission.Warnings, error) {
+	return v.ValidateCreate(ctx, widget)
+}
+
+func (validator) ValidateDelete(context.Context, *Widget) (admission.Warnings, error) {
+	return nil, nil
+}
+
+// With a port and a folder of certificates after its address, it also serves a validating webhook.
+func addWebhook(manager ctrl.Manager, port, folder string) {
+	number, err := strconv.Atoi(port)
+	must(err)
+	server := webhook.NewServer(webhook.Options{Host: "127.0.0.1", Port: number, CertDir: folder})
+	server.Register("/validate/check-size", admission.WithValidator[*Widget](manager.GetScheme(), validator{}))
+	must(manager.Add(server))
+	must(manager.AddReadyzCheck("webhook", server.StartedChecker()))
+}
+
 func must(err error) {
 	if err != nil {
 		log.Fatal(err)
@@ -84,6 +114,9 @@ func main() {
 		HealthProbeBindAddress: os.Args[1],
 	})
 	must(err)
+	if len(os.Args) > 2 {
+		addWebhook(manager, os.Args[2], os.Args[3])
+	}
 	ctx := ctrl.SetupSignalHandler()
 	informer, err := manager.GetCache().GetInformer(ctx, &Widget{}, cache.BlockUntilSynced(false))
 	must(err)

@@ -13,6 +13,7 @@ from trueup.documents.tree import MAX_VALUES, Builder, Document, Tally
 from trueup.errors import InputError
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}"]+')
+_decode_json = json.JSONDecoder().raw_decode
 _TYPED_TAGS = {f"tag:yaml.org,2002:{name}" for name in ("int", "float", "bool", "null")}
 _TEXT_TAGS = {"!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:timestamp"}
 # What pasting from a web page, a chat or an editor leaves behind.
@@ -72,12 +73,11 @@ def _read_json(text: str, builder: Builder) -> None:
         elif token in ("}", "]"):
             builder.end()
         else:
-            builder.column = match.start() - line_start + 1
-            builder.scalar(_json_scalar(token), line)
+            builder.scalar(_json_scalar(token), line, match.start() - line_start + 1)
 
 
 def _json_scalar(token: str) -> Any:
-    value = json.loads(token)
+    value = _decode_json(token)[0]
     if isinstance(value, str) and not value.isascii():
         # JSON can spell half of a surrogate pair, which Go reads as U+FFFD.
         return value.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -86,24 +86,25 @@ def _json_scalar(token: str) -> Any:
 
 def _read_yaml(text: str, builder: Builder) -> None:
     for event in _yaml_events(text, builder):
-        line, builder.column = event.start_mark.line + 1, event.start_mark.column + 1
-        if isinstance(event, yaml.ScalarEvent):
-            if event.tag in _TYPED_TAGS or (event.tag is None and not event.style):
-                builder.scalar(plain_scalar(event.value), line, event.anchor)
-            elif event.tag is None or event.tag in _TEXT_TAGS:
-                builder.scalar(event.value, line, event.anchor)
-            else:
+        sort = type(event)
+        if sort is yaml.ScalarEvent:
+            mark, tag, value = event.start_mark, event.tag, event.value
+            if tag in _TYPED_TAGS if tag else not event.style:
+                value = plain_scalar(value)
+            elif tag and tag not in _TEXT_TAGS:
                 # The tag is not shown: it may be a password that begins with an exclamation mark.
-                raise builder.error(
-                    line, "a YAML tag, which begins with !, is not supported; quote it if it is text"
-                )
-        elif isinstance(event, yaml.CollectionStartEvent):
-            builder.start({} if isinstance(event, yaml.MappingStartEvent) else [], line, event.anchor)
-        elif isinstance(event, yaml.CollectionEndEvent):
+                cause = "a YAML tag, which begins with !, is not supported; quote it if it is text"
+                raise builder.error(mark.line + 1, cause)
+            builder.scalar(value, mark.line + 1, mark.column + 1, event.anchor)
+        elif sort is yaml.MappingEndEvent or sort is yaml.SequenceEndEvent:
             builder.end()
-        elif isinstance(event, yaml.AliasEvent):
-            builder.alias(str(event.anchor), line)
-        elif isinstance(event, yaml.DocumentStartEvent):
+        elif sort is yaml.MappingStartEvent or sort is yaml.SequenceStartEvent:
+            builder.start(
+                {} if sort is yaml.MappingStartEvent else [], event.start_mark.line + 1, event.anchor
+            )
+        elif sort is yaml.AliasEvent:
+            builder.alias(event.anchor, event.start_mark.line + 1, event.start_mark.column + 1)
+        elif sort is yaml.DocumentStartEvent:
             builder.anchors.clear()
 
 
@@ -112,7 +113,7 @@ def _yaml_events(text: str, builder: Builder) -> Iterator[Any]:
     if bad := yaml.reader.Reader.NON_PRINTABLE.search(text):
         raise builder.error(text.count("\n", 0, bad.start()) + 1, f"control character U+{ord(bad[0]):04X}")
     try:
-        yield from yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        yield from iter(getattr(yaml, "CSafeLoader", yaml.SafeLoader)(text).get_event, None)
     except UnicodeDecodeError:
         raise InputError(f"{builder.source}: a YAML tag has a %-escape that is not UTF-8") from None
     except yaml.MarkedYAMLError as error:

@@ -2,9 +2,10 @@
 
 import json
 import math
-from collections.abc import Sequence
+from array import array
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from trueup.documents.files import excerpt
 from trueup.errors import InputError
@@ -12,6 +13,8 @@ from trueup.errors import InputError
 MAX_DEPTH = 100
 MAX_VALUES = 2_000_000
 MAX_ALIASED_SIZE = 2_000_000  # values and characters that aliases may add
+# They stand for the key <<, with a mapping and with a list of them.
+_MERGE_ONE, _MERGE_MANY = object(), object()
 
 
 @dataclass(slots=True)
@@ -22,39 +25,65 @@ class Tally:
     aliased: int = 0
 
 
-@dataclass(slots=True)
-class _Node:
-    value: Any
-    line: int
-    children: dict[str | int, tuple[int, "_Node"]] | None = None  # with the line of each key or item
-    size: int = 1
-    height: int = 0
+class _Outline:
+    """Where each value of a file is. Values are numbered as they begin, and have no object of their own here.
+
+    That keeps a file at the limit small. The few values that are asked about get an index of their children.
+    """
+
+    def __init__(self) -> None:
+        # By number: the line of its key or its own, the number after its last descendant, and its key.
+        self.lines, self.ends = array("I"), array("I")
+        self.keys: list[object] = []
+        self.aliases: dict[int, int] = {}
+        self._children: dict[int, dict[object, int]] = {}
+
+    def direct_children(self, number: int, end: int) -> Iterator[int]:
+        child = number + 1
+        while child < end:
+            yield child
+            child = self.ends[child]
+
+    def children(self, number: int) -> dict[object, int]:
+        """By key or by position, through aliases and merges."""
+        number = self.aliases.get(number, number)
+        if number not in self._children:
+            found: dict[object, int] = {}
+            for place, child in enumerate(self.direct_children(number, self.ends[number])):
+                if (key := self.keys[child]) is _MERGE_ONE:
+                    found |= self.children(child)
+                elif key is _MERGE_MANY:
+                    for origin in reversed(self.children(child).values()):
+                        found |= self.children(origin)
+                else:
+                    found[place if key is None else key] = child
+            self._children[number] = found
+        return self._children[number]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Document:
     data: Any
     source: str
     tally: Tally = field(repr=False, compare=False)
-    _root: _Node = field(repr=False, compare=False)
+    _outline: _Outline = field(repr=False, compare=False)
+    _root: int = field(repr=False, compare=False)
 
     def line_of(self, path: Sequence[str | int]) -> int:
         """The line, from 1, of the key or item at `path`, or of its nearest ancestor that exists."""
-        line, node = self._root.line, self._root
+        number = self._root
         for step in path:
-            if not node.children or step not in node.children:
+            if (child := self._outline.children(number).get(step)) is None:
                 break
-            line, node = node.children[step]
-        return line
+            number = child
+        return self._outline.lines[number]
 
 
-@dataclass(slots=True)
-class _Open:
-    node: _Node
-    children: dict[str | int, tuple[int, _Node]]
-    anchor: str | None
-    key: tuple[str, int, int] | None = None  # with its line and column
-    merged: set[str | int] = field(default_factory=set)
+class _Anchor(NamedTuple):
+    value: Any
+    size: int
+    height: int = 0
+    number: int | None = None
 
 
 class Builder:
@@ -62,106 +91,131 @@ class Builder:
 
     def __init__(self, source: str, tally: Tally) -> None:
         self.documents: list[Document] = []
-        self.anchors: dict[str, _Node] = {}
+        self.anchors: dict[str, _Anchor] = {}
         self.source = source
         self.may_be_secret = True
-        self.column = 1  # of the event that the parser gave last
-        self._open: list[_Open] = []
-        self._tally = tally
+        self._tally, self._outline = tally, _Outline()
         self._shares_values = False
+        # The list or mapping that is being filled, and the key that waits for its value.
+        self._parent: Any = None
+        self._key: str | None = None
+        self._key_line = self._key_column = 0
+        # For each that is open: its number, its anchor, and `_parent`, `_size` and `_deepest` before it.
+        self._open: list[tuple[int, str | None, Any, int, int]] = []
+        self._size = self._deepest = 0
+        # By depth, the keys that a merge gave, which may be given again.
+        self._merged: dict[int, set[str]] = {}
 
     def error(self, line: int, cause: str) -> InputError:
         return InputError(f"{self.source}:{line}: {cause}")
 
     def start(self, empty: dict[str, Any] | list[Any], line: int, anchor: str | None = None) -> None:
-        self._check_depth(1, line)
-        children: dict[str | int, tuple[int, _Node]] = {}
-        self._open.append(_Open(_Node(empty, line, children, height=1), children, anchor))
+        if (depth := len(self._open) + 1) > MAX_DEPTH:
+            raise self._too_deep(line)
+        self._open.append((self._place(empty, line), anchor, self._parent, self._size, self._deepest))
+        self._parent, self._deepest = empty, depth
+        self._size += 1
 
     def end(self) -> None:
-        done = self._open.pop()
-        self._add(done.node, done.node.line, done.anchor)
+        value, deepest = self._parent, self._deepest
+        if self._merged:
+            self._merged.pop(len(self._open), None)
+        number, anchor, self._parent, size_before, deepest_before = self._open.pop()
+        self._outline.ends[number] = len(self._outline.keys)
+        if deepest_before > deepest:
+            self._deepest = deepest_before
+        if anchor:
+            self.anchors[anchor] = _Anchor(value, self._size - size_before, deepest - len(self._open), number)
+        if type(self._parent) is not list:
+            self._complete(value, number)
 
-    def scalar(self, value: Any, line: int, anchor: str | None = None) -> None:
-        if isinstance(value, float) and not math.isfinite(value):
+    def scalar(self, value: Any, line: int, column: int, anchor: str | None = None) -> None:
+        size = 1 + len(value) if (is_text := type(value) is str) else 1
+        if not is_text and type(value) is float and not math.isfinite(value):
             raise self.error(line, "Kubernetes has no infinity or NaN; quote the value if it is text")
-        self._add(_Node(value, line, size=1 + len(value) if isinstance(value, str) else 1), line, anchor)
+        self._size += size
+        if anchor:
+            self.anchors[anchor] = _Anchor(value, size)
+        if self._key is None and type(self._parent) is dict:
+            self._key, self._key_line, self._key_column = (
+                value if is_text else json.dumps(value),
+                line,
+                column,
+            )
+        elif self._parent is None:
+            self._complete(value, self._place(value, line))
+        else:
+            self._place(value, line)
 
-    def alias(self, name: str, line: int) -> None:
-        if (node := self.anchors.get(name)) is None:
+    def alias(self, name: str, line: int, column: int) -> None:
+        if (anchor := self.anchors.get(name)) is None:
             # The name is not shown: it may be a password that begins with a star.
             raise self.error(
                 line, "a value that begins with * names no finished anchor; quote it if it is text"
             )
-        self._tally.aliased += node.size
+        self._tally.aliased += anchor.size
         if self._tally.aliased > MAX_ALIASED_SIZE:
             raise self.error(line, f"aliases expand to more than {MAX_ALIASED_SIZE:,} values and characters")
-        self._check_depth(node.height, line)
+        if anchor.number is None:
+            self.scalar(anchor.value, line, column)
+            return
+        if (depth := len(self._open) + anchor.height) > MAX_DEPTH:
+            raise self._too_deep(line)
+        self._size, self._deepest = self._size + anchor.size, max(self._deepest, depth)
         self._shares_values = True
-        self._add(node, line, None)
+        self._outline.aliases[number := self._place(anchor.value, line)] = anchor.number
+        self._complete(anchor.value, number)
 
-    def _check_depth(self, added: int, line: int) -> None:
-        if len(self._open) + added > MAX_DEPTH:
-            raise self.error(line, f"nested more than {MAX_DEPTH} levels deep")
+    def _too_deep(self, line: int) -> InputError:
+        return self.error(line, f"nested more than {MAX_DEPTH} levels deep")
 
-    def _finish(self, root: _Node) -> None:
-        self._count(root.line)
-        # A copy, so that changing one use of an anchor leaves the others alone.
-        data = json.loads(json.dumps(root.value)) if self._shares_values else root.value
-        self._shares_values = False
-        if data is not None:
-            self.documents.append(Document(data, self.source, self._tally, root))
-
-    def _count(self, line: int) -> None:
-        self._tally.values += 1
-        if self._tally.values > MAX_VALUES:
+    def _place(self, value: Any, line: int) -> int:
+        """Puts a value that has just begun into its parent, and gives its number."""
+        parent, outline, tally = self._parent, self._outline, self._tally
+        key: object = self._key
+        tally.values += 1
+        if tally.values > MAX_VALUES:
             raise self.error(line, f"more than {MAX_VALUES:,} values; split the file")
-
-    def _add(self, node: _Node, line: int, anchor: str | None) -> None:
-        if anchor:
-            self.anchors[anchor] = node
-        if not self._open:
-            self._finish(node)
-            return
-        parent = self._open[-1]
-        parent.node.size += node.size
-        parent.node.height = max(parent.node.height, node.height + 1)
-        if isinstance(parent.node.value, list):
-            self._count(line)
-            parent.children[len(parent.node.value)] = (line, node)
-            parent.node.value.append(node.value)
-        elif parent.key is not None:
-            self._count(line)
-            self._set(parent, *parent.key, node)
-            parent.key = None
-        elif node.children is not None:
+        if key is not None:
+            line, self._key = self._key_line, None
+            if key == "<<" and isinstance(value, dict | list):
+                key = _MERGE_ONE if isinstance(value, dict) else _MERGE_MANY
+            else:
+                if key in parent:
+                    self._give_again(str(key), line)
+                parent[key] = value
+        elif type(parent) is list:
+            parent.append(value)
+        elif parent is not None:
             raise self.error(line, "a key must be text; is this a template that was not rendered?")
-        else:
-            key = node.value if isinstance(node.value, str) else json.dumps(node.value)
-            parent.key = (key, line, self.column)
+        outline.keys.append(key)
+        outline.lines.append(line)
+        outline.ends.append(end := len(outline.keys))
+        return end - 1
 
-    def _set(self, parent: _Open, key: str, line: int, column: int, node: _Node) -> None:
-        if key == "<<" and node.children is not None:
-            self._merge(parent, line, node)
+    def _give_again(self, key: str, line: int) -> None:
+        if key in (merged := self._merged.get(len(self._open), set())):
+            merged.remove(key)
             return
-        if key in parent.children and key not in parent.merged:
-            # A slip of quoting or indentation makes keys of a Secret's content.
-            which = f"at column {column}" if self.may_be_secret else repr(excerpt(key))
-            raise self.error(line, f"duplicate key {which}, first on line {parent.children[key][0]}")
-        parent.merged.discard(key)
-        parent.children[key] = (line, node)
-        parent.node.value[key] = node.value
+        outline = self._outline
+        siblings = outline.direct_children(self._open[-1][0], len(outline.keys))
+        first = [outline.lines[each] for each in siblings if outline.keys[each] == key][-1]
+        # A slip of quoting or indentation makes keys of a Secret's content.
+        which = f"at column {self._key_column}" if self.may_be_secret else repr(excerpt(key))
+        raise self.error(line, f"duplicate key {which}, first on line {first}")
 
-    def _merge(self, parent: _Open, line: int, node: _Node) -> None:
-        assert node.children is not None
-        listed = isinstance(node.value, list)
-        pairs = (
-            [(node.value[i], n) for i, (_, n) in node.children.items()] if listed else [(node.value, node)]
-        )
-        # As in kubectl, the first of a list wins, and a merge overrides the keys above it.
-        for value, origin in reversed(pairs):
-            if not isinstance(value, dict):
-                raise self.error(line, "<< takes a mapping or a list of mappings")
-            parent.node.value.update(value)
-            parent.children.update(origin.children or {})
-            parent.merged.update(value)
+    def _complete(self, value: Any, number: int) -> None:
+        """A document, and what is merged, count only once they have ended."""
+        if self._parent is None:
+            # A copy, so that changing one use of an anchor leaves the others alone.
+            data = json.loads(json.dumps(value)) if self._shares_values else value
+            self._shares_values = False
+            if data is not None:
+                self.documents.append(Document(data, self.source, self._tally, self._outline, number))
+        elif (key := self._outline.keys[number]) is _MERGE_ONE or key is _MERGE_MANY:
+            # As in kubectl, the first of a list wins, and a merge overrides the keys above it.
+            for origin in reversed(value) if key is _MERGE_MANY else [value]:
+                if not isinstance(origin, dict):
+                    raise self.error(self._outline.lines[number], "<< takes a mapping or a list of mappings")
+                self._parent.update(origin)
+                self._merged.setdefault(len(self._open), set()).update(origin)

@@ -42,6 +42,10 @@ class Cluster:
         assert kind in self.watched
         return [o for o in self.objects if type(o) is kind and namespace in (None, o.metadata.namespace)]
 
+    def of_service(self, kind, service, namespace):
+        found = self.all(kind, namespace)
+        return [o for o in found if o.metadata.labels.get("kubernetes.io/service-name") == service]
+
     def get(self, kind, name, namespace=""):
         return next((o for o in self.all(kind, namespace) if o.metadata.name == name), None)
 

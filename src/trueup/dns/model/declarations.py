@@ -71,11 +71,17 @@ class Declaration:
     events: Sequence[SourceEvent] = ()
 
 
+SERVICE_LABEL, SERVICE_INDEX = "kubernetes.io/service-name", "service"
+
+
 class Lookup(Protocol):
-    """Other objects that a source reads. They must not be changed. Both raise if the answer is unknown."""
+    """Other objects that a source reads. They must not be changed. Each raises if the answer is unknown."""
 
     def get(self, kind: type[R], name: str, namespace: str = "") -> R | None: ...
     def all(self, kind: type[R], namespace: str | None = None) -> Sequence[R]: ...
+
+    def of_service(self, kind: type[R], service: str, namespace: str) -> Sequence[R]:
+        """Those whose SERVICE_LABEL names it."""
 
 
 class Source(Protocol):

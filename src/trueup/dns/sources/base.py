@@ -4,7 +4,7 @@ Whatever is wrong in a draft becomes an Event, and keeps the records that it con
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Generic
 
 from trueup import Resource, Right, Watch
@@ -136,7 +136,11 @@ class FilteredSource(ABC, Generic[R]):
         self.watch = Watch(self.kind, mode="independent")
         self.lookups: Sequence[Watch[Any]] = [
             *(
-                Watch(kind, mode="independent" if kind.api.namespaced else "optional")
+                Watch(
+                    kind,
+                    mode="independent" if kind.api.namespaced else "optional",
+                    indexes=self.indexes_of(kind),
+                )
                 for kind in self.reads()
             ),
             *(Watch(kind, mode="optional") for kind in self.extras),
@@ -148,6 +152,9 @@ class FilteredSource(ABC, Generic[R]):
     def reads(self) -> Sequence[type[Resource]]:
         """The kinds that `fill` may look up."""
         return ()
+
+    def indexes_of(self, kind: type[Resource]) -> Mapping[str, Callable[[Any], Iterable[str]]]:
+        return {}
 
     @abstractmethod
     def fill(self, draft: Draft, obj: R, lookup: Lookup) -> None: ...

@@ -1,14 +1,18 @@
 """Records for an annotated Service."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import Any
 
 from trueup import Resource
-from trueup.dns.model.declarations import Lookup
+from trueup.dns.model.declarations import SERVICE_INDEX, SERVICE_LABEL, Lookup
 from trueup.dns.sources.base import Draft, FilteredSource, dns_annotations
 from trueup.dns.sources.kinds import EndpointSlice, Node, Pod, Service, holds
 
-_SERVICE_LABEL = "kubernetes.io/service-name"
 _CHOICES = {"access": ("public", "private"), "endpoints-type": ("NodeExternalIP", "HostIP")}
+
+
+def _service_of(part: EndpointSlice) -> list[str]:
+    return [f"{part.metadata.namespace}/{part.metadata.labels.get(SERVICE_LABEL)}"]
 
 
 class ServiceSource(FilteredSource[Service]):
@@ -20,6 +24,9 @@ class ServiceSource(FilteredSource[Service]):
         if self._reads_type("ClusterIP"):
             return EndpointSlice, Pod, Node
         return (Pod, Node) if self._reads_type("NodePort") else ()
+
+    def indexes_of(self, kind: type[Resource]) -> Mapping[str, Callable[[Any], Iterable[str]]]:
+        return {SERVICE_INDEX: _service_of} if kind is EndpointSlice else {}
 
     def fill(self, draft: Draft, obj: Service, lookup: Lookup) -> None:
         if not self._reads_type(obj.spec.type):
@@ -107,8 +114,8 @@ def _is_valid_choice(draft: Draft, key: str) -> bool:
 def _members(obj: Service, lookup: Lookup) -> Iterator[tuple[Sequence[str], bool, Pod | None]]:
     """Each endpoint's addresses, whether it is ready, and its pod."""
     namespace = obj.metadata.namespace
-    for part in lookup.all(EndpointSlice, namespace):
-        if part.metadata.labels.get(_SERVICE_LABEL) != obj.metadata.name or part.address_type == "FQDN":
+    for part in lookup.of_service(EndpointSlice, obj.metadata.name, namespace):
+        if part.address_type == "FQDN":
             continue
         for member in part.endpoints or ():
             ref = member.target_ref

@@ -6,7 +6,14 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from trueup import ControllerContext, Key, Resource, StaleCacheError, TrueupError
-from trueup.dns.model.declarations import Declaration, Source, SourceEvent, SourceRef
+from trueup.dns.model.declarations import (
+    SERVICE_INDEX,
+    SERVICE_LABEL,
+    Declaration,
+    Source,
+    SourceEvent,
+    SourceRef,
+)
 from trueup.dns.planning.desired import DesiredIndex, DesiredRecords, WatchState, desired_records
 from trueup.dns.planning.source_policy import SourcePolicies
 from trueup.dns.provider import Provider
@@ -23,8 +30,8 @@ from trueup.ext import (
     readable,
 )
 
-# A kind, and the namespace that was read, or None for all.
-_Read = tuple[type[Resource], str | None]
+# A kind, the namespace that was read or None for all, and the one name or index value that was, if any.
+_Read = tuple[type[Resource], str | None, str | None]
 _Listed = dict[_Read, Sequence[Any]]
 
 
@@ -36,19 +43,36 @@ class _RecordingLookup:
         self.reads: set[_Read] = set()
 
     def get(self, kind: type[R], name: str, namespace: str = "") -> R | None:
-        self.reads.add((kind, namespace if kind.api.namespaced else None))
+        self.reads.add((kind, namespace if kind.api.namespaced else None, name))
         return self._ctx.cache(kind).get(name, namespace)
 
     def all(self, kind: type[R], namespace: str | None = None) -> Sequence[R]:
-        namespace = namespace if kind.api.namespaced else None
-        self.reads.add((kind, namespace))
+        read = kind, namespace if kind.api.namespaced else None, None
+        cache = self._current(read)
+        if read not in self._listed:
+            found = map(cache.peek, cache.keys(read[1]))
+            self._listed[read] = [readable(obj) for obj in found if obj is not None]
+        return self._listed[read]
+
+    def of_service(self, kind: type[R], service: str, namespace: str) -> Sequence[R]:
+        cache = self._current((kind, namespace, f"{SERVICE_INDEX}/{service}"))
+        # One that cannot be read is in no index.
+        unread = (key for key in cache.unreadable() if key.namespace == namespace)
+        keys = [*cache.lookup(SERVICE_INDEX, f"{namespace}/{service}", namespace), *unread]
+        found = [
+            obj for obj in map(cache.peek, keys) if obj and obj.metadata.labels.get(SERVICE_LABEL) == service
+        ]
+        # These too, because one of them may be deleted or relabelled.
+        self.reads.update((kind, namespace, obj.metadata.name) for obj in found)
+        return [readable(obj) for obj in found]
+
+    def _current(self, read: _Read) -> Cache[Any]:
+        self.reads.add(read)
+        kind, namespace, _ = read
         cache = self._ctx.cache(kind)
         if not (cache.is_current(namespace) if namespace else cache.is_complete() and cache.informers):
             raise StaleCacheError(f"{kind.api.qualified} cannot be watched. Grant list and watch on them")
-        if (kind, namespace) not in self._listed:
-            found = map(cache.peek, cache.keys(namespace))
-            self._listed[kind, namespace] = [readable(obj) for obj in found if obj is not None]
-        return self._listed[kind, namespace]
+        return cache
 
 
 class SourceReader:
@@ -92,7 +116,11 @@ class SourceReader:
         found: set[SourceRef] = set()
         for kind, key in changes.objects:
             found.update(SourceRef(name, *key) for name, s in self._sources.items() if s.watch.kind is kind)
-            found.update(self._readers.get((kind, key.namespace), ()), self._readers.get((kind, None), ()))
+            obj = self._ctx.cache(kind).peek(key)
+            service = obj.metadata.labels.get(SERVICE_LABEL) if obj else None
+            for which in (None, key.name, f"{SERVICE_INDEX}/{service}"):
+                for namespace in (key.namespace, None):
+                    found.update(self._readers.get((kind, namespace, which), ()))
         for namespace in changes.watches:
             found |= self.everything(namespace)
         if changes.watches:

@@ -16,7 +16,7 @@ from trueup import Key, Metadata, Resource, Settings, TrueupError, Watch
 from trueup.aws.route53.provider import DNS_KIND, Route53, callers_by_account, grant_of
 from trueup.aws.route53.settings import Route53Settings
 from trueup.aws.settings import AwsSettings
-from trueup.dns.model.declarations import Declaration, Source, SourceEvent, SourceRef
+from trueup.dns.model.declarations import SERVICE_LABEL, Declaration, Source, SourceEvent, SourceRef
 from trueup.dns.model.filters import zones_for
 from trueup.dns.model.records import RecordSet, ZoneRecords, is_valid_length, is_within
 from trueup.dns.planning.desired import DesiredIndex, DesiredRecords, WatchState, desired_records
@@ -130,6 +130,9 @@ class Inventory:
         self._require(kind, namespace)
         found = self.objects(kind).items()
         return [cast(R, readable(obj)) for key, obj in found if namespace in (None, key.namespace)]
+
+    def of_service(self, kind: type[R], service: str, namespace: str) -> Sequence[R]:
+        return [obj for obj in self.all(kind, namespace) if obj.metadata.labels.get(SERVICE_LABEL) == service]
 
     def _require(self, kind: Kind, namespace: str | None) -> None:
         listings = self.listings
