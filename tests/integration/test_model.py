@@ -224,3 +224,48 @@ def test_an_approval_does_not_cover_a_record_that_lost_its_crd_since(flags, firs
 
     with quietly():
         play(history)
+
+
+@pytest.mark.parametrize(
+    "meanwhile", ["someone else makes the change, and undoes it", "another Hold is raised"]
+)
+def test_a_rejection_outlasts_a_restore_with_no_status(meanwhile):
+    def history(people):
+        people.world.gate_is_shut = True
+        people.edit("v2", "size", approve=False)
+        for _ in range(2):
+            if meanwhile.startswith("someone"):
+                people.edit_in_aws("v2", "content")
+                people.restart(Flags(), 70)
+            else:
+                people.edit("v2", "region", approve=None)
+        assert [hold["spec"]["plan"] for hold in people._holds()] == [["size: 1 -> 2"]]
+        people.restore_from_backup(with_status=False)
+        people.world.gate_is_shut = False
+        people.wait(70)
+        assert people.world.vaults["v2"].state.size == 1
+        people.approve_or_reject(0, True, 3)
+        people.wait(70)
+        assert (people.world.vaults["v2"].state.size, people._holds()) == (2, [])
+
+    with quietly():
+        play(history)
+
+
+def test_approving_a_later_hold_ends_an_earlier_rejection():
+    def history(people):
+        people.world.gate_is_shut = True
+        people.edit("v2", "size", approve=False)
+        people.edit("v2", "region", approve=None)
+        (later,) = (hold for hold in people._holds() if "rejected" not in hold["spec"])
+        people._answer(later, True)
+        people.wait(70)
+        # The plan no longer says that the size was rejected, so it is another plan, and is shown again.
+        (again,) = people._holds()
+        people._answer(again, True)
+        people.wait(70)
+        state = people.world.vaults["v2"].state
+        assert (state.size, state.region, people._holds()) == (2, "south", [])
+
+    with quietly():
+        play(history)

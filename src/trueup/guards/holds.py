@@ -316,19 +316,6 @@ class HoldManager:
         plan = [str(change) for change in changes]
         return next((h for h in self.current() if h.decision == "rejected" and h.spec.plan == plan), None)
 
-    async def ask(
-        self,
-        reason: str,
-        summary: str,
-        changes: Sequence[HeldChange],
-        objects: Sequence[ObjectReference],
-        *facts: object,
-        heard: Collection[str],
-    ) -> Hold:
-        """The Hold for exactly this plan. An approval counts only while `facts` are unchanged too."""
-        (hold,) = await self.keep_only([self.draft(reason, summary, changes, objects, *facts)], heard)
-        return hold
-
     def draft(
         self,
         reason: str,
@@ -337,6 +324,7 @@ class HoldManager:
         objects: Sequence[ObjectReference],
         *facts: object,
     ) -> Hold:
+        """The Hold for exactly this plan. An approval counts only while `facts` are unchanged too."""
         plan = [str(change) for change in changes]
         spec = HoldSpec(
             reason=reason,
@@ -392,11 +380,6 @@ class HoldManager:
             hold = await client.create(wanted)
         metrics.HOLDS_RAISED.labels(wanted.spec.reason).inc()
         return hold
-
-    async def withdraw(self, heard: Collection[str]) -> None:
-        """Removes a Hold that was used or is no longer needed. It raises Conflict if it was just decided."""
-        if self.is_watched:
-            await self.keep_only([], heard)
 
 
 def rejections_in(holds: Iterable[Hold]) -> frozenset[str]:

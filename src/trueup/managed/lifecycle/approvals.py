@@ -15,6 +15,7 @@ from trueup.managed.kind import ManagedKind
 from trueup.managed.planning.decisions import Ask
 from trueup.managed.planning.facts import Facts
 from trueup.runtime.context import Context, ControllerContext
+from trueup.runtime.outcomes import ReconcileError
 
 # A restore from a backup may bring a Hold back before its object, and a rejection must still count then.
 _ORPHANED_REJECTION_LASTS = 86400.0
@@ -47,11 +48,16 @@ async def read_rejections(kind: ManagedKind[Any, Any], ctx: Context, *, fresh: b
     holds = manager.current() if manager.is_watched or ctx.cache(Hold).is_pending() else []
     if fresh and status.hold:
         live = await ctx.client.get(Hold, status.hold, ctx.operator_namespace)
-        holds = [live] if live and manager.is_its(live) else holds
+        if live and manager.is_its(live):
+            holds = [*(hold for hold in holds if hold.key != live.key), live]
+    # An earlier Hold stays while its rejection stands. What was decided about a later one prevails.
+    holds.sort(
+        key=lambda h: (h.key.name == status.hold, h.metadata.creation_timestamp, h.decision == "rejected")
+    )
     rejected = dict(status.rejected or {})
     for hold in holds:
         if hold.decision == "rejected":
-            rejected |= dict.fromkeys(hold.held_ids, obj.metadata.generation)
+            rejected = dict.fromkeys(hold.held_ids, obj.metadata.generation) | rejected
         elif hold.decision == "approved":
             rejected = {id: at for id, at in rejected.items() if id not in hold.listed_ids}
     status.rejected = rejected or None
@@ -67,11 +73,13 @@ async def is_approved(ask: Ask, facts: Facts[Any], ctx: Context) -> bool:
     # A write that counted changes the digest, so one approval never covers two.
     conditions = (obj.metadata.generation, loop_breaker.writes_so_far(ask.history), *ask.conditions)
     holds = _holds(ctx, obj.api, obj.key)
-    if (hold := holds.rejection_of(ask.held)) is None:
-        heard = await _save_rejections(facts, holds, ctx)
-        hold = await holds.ask(
-            ask.reason, ask.summary, ask.held, [reference_to(obj)], *conditions, heard=heard
-        )
+    spared = _standing_rejections(facts, holds)
+    if (hold := holds.rejection_of(ask.held)) is not None:
+        spared.add(hold.metadata.uid)
+        await holds.keep_only([], await _save_rejections(facts, holds, spared, ctx), spared)
+    else:
+        draft = holds.draft(ask.reason, ask.summary, ask.held, [reference_to(obj)], *conditions)
+        (hold,) = await holds.keep_only([draft], await _save_rejections(facts, holds, spared, ctx), spared)
     facts.status.hold = hold.metadata.name
     if hold.decision != "approved":
         facts.status.plan = [str(change) for change in ask.withheld]
@@ -85,13 +93,34 @@ async def is_approved(ask: Ask, facts: Facts[Any], ctx: Context) -> bool:
 
 async def withdraw_hold(facts: Facts[Any], ctx: Context) -> None:
     holds = _holds(ctx, facts.kind.obj.api, facts.kind.obj.key)
-    await holds.withdraw(await _save_rejections(facts, holds, ctx))
+    if holds.is_watched:
+        spared = _standing_rejections(facts, holds)
+        await holds.keep_only([], await _save_rejections(facts, holds, spared, ctx), spared)
     facts.status.hold = None
 
 
-async def _save_rejections(facts: Facts[Any], holds: HoldManager, ctx: Context) -> frozenset[str]:
+def still_asked_for(facts: Facts[Any]) -> set[str]:
+    """The ids of the rejected changes that the spec still asks for, even if the resource has that for now."""
+    if facts.is_deleted or not facts.status.rejected:
+        return set()
+    changes = list(facts.plan().changes) if facts.observed is not None else []
+    with contextlib.suppress(ReconcileError):
+        changes += facts.kind.make_plan(None).changes
+    return {change.id for change in changes}.intersection(facts.status.rejected)
+
+
+def _standing_rejections(facts: Facts[Any], holds: HoldManager) -> set[str]:
+    """The UIDs of the Holds that must stay, because a restore from backup may not bring the status back."""
+    rejected = [hold for hold in holds.current() if hold.decision == "rejected"]
+    standing = still_asked_for(facts) if rejected else set()
+    return {hold.metadata.uid for hold in rejected if hold.held_ids & standing}
+
+
+async def _save_rejections(
+    facts: Facts[Any], holds: HoldManager, spared: set[str], ctx: Context
+) -> frozenset[str]:
     """Gives the rejections whose Hold may go. Until the status is saved, the Hold is all that records one."""
-    if facts.status.rejected and holds.is_watched and rejections_in(holds.current()):
+    if facts.status.rejected and rejections_in(h for h in holds.current() if h.metadata.uid not in spared):
         if ctx.is_outranked:
             return frozenset()
         await ctx.save_status()

@@ -6,7 +6,7 @@ from typing import Any
 from trueup.guards import loop_breaker
 from trueup.managed import metrics
 from trueup.managed.kind import ManagedKind, Repair
-from trueup.managed.lifecycle.approvals import is_approved, withdraw_hold
+from trueup.managed.lifecycle.approvals import is_approved, still_asked_for, withdraw_hold
 from trueup.managed.lifecycle.deletions import HELD_BEFORE, Deletions
 from trueup.managed.lifecycle.facts import first_facts, neighbours_of, read
 from trueup.managed.lifecycle.records import defer, take_back
@@ -130,8 +130,9 @@ async def _verify(verify: Verify, facts: Facts[Any], ctx: Context) -> Requeue | 
     status.existed, status.replacing = facts.kind.stateful or None, None
     forget_former(facts.kind.obj)
     # A rejection ends when another spec is reached, not when someone edits the resource to match this one.
-    generation = facts.kind.obj.metadata.generation
-    status.rejected = {id: at for id, at in (status.rejected or {}).items() if at == generation} or None
+    generation, asked = facts.kind.obj.metadata.generation, still_asked_for(facts)
+    standing = {id: at for id, at in (status.rejected or {}).items() if at == generation or id in asked}
+    status.rejected = standing or None
     ctx.ready("InSync", f"{facts.name} matches the spec")
     found = await facts.kind.verify(facts.observed, ctx)
     _report_contest(facts, ctx)
