@@ -192,6 +192,8 @@ SUMMARIES = {
     "log": "The structured log, for code that has no context.",
 }
 _HANDED_OVER = (
+    "AdmissionContext",
+    "SyncContext",
     "Cache",
     "Changes",
     "Client",
@@ -240,7 +242,8 @@ def python_page():
     yield (
         'Look up the framework\'s names here. Import them from `trueup`, as in `trueup.Operator("demo")`. '
         "The public API consists of these names, those in `trueup.k8s` and `trueup.ext`, and, for tests, the "
-        "[fixtures and `ControlPlane`](../guides/sandbox.md#in-your-own-tests) and "
+        "[fixtures and `ControlPlane`](../guides/sandbox.md#in-your-own-tests), "
+        "[the helpers that need no cluster](../guides/writing-an-operator.md#5-test-it) and "
         "[`SimulatedAws`](simulated-aws.md#in-a-test). Every other module path is internal. "
         "[Writing an operator](../guides/writing-an-operator.md) shows them in use."
     )

@@ -194,6 +194,7 @@ STAGES = {
         },
     ),
     "docs/reference/simulated-aws.md": Stage(finally_=fault_is_set, late=True),
+    "docs/guides/versions.md": Stage(late=True),  # It needs the CRD that the page on webhooks installs.
     # Nobody answers its question.
     "docs/guides/trying-aws.md": Stage(swaps={"scratch": "demo"}, exits={"trueup demo": (1,)}),
     "docs/guides/status.md": Stage(swaps={"trueup-system": "default"}, exits=ANY_VERDICT),

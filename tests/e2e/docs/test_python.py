@@ -28,6 +28,7 @@ def declared(operator):
 @pytest.mark.parametrize("block", every_block("python"), ids=str)
 def test_a_python_block_runs(block, request, monkeypatch):
     monkeypatch.chdir(ROOT)
+    monkeypatch.syspath_prepend(ROOT)
     if tests := re.findall(r"def (test_\w+)", block.text):
         names = run(block, {})
         for test in map(names.get, tests):
