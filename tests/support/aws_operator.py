@@ -86,12 +86,12 @@ def aws_settings(cluster, *controllers, **overrides):
 
 
 @contextlib.asynccontextmanager
-async def aws_operator(cluster, *controllers, **overrides):
+async def aws_operator(cluster, *controllers, clock=None, **overrides):
     """Runs these controllers until the block ends. Pass a short `resync` to have drift noticed."""
     await install_crds(cluster)
     settings = aws_settings(cluster, *controllers, **overrides)
     with within_iam_policy(controllers):
-        async with build_operator(*settings).running(*settings) as running:
+        async with build_operator(*settings).running(*settings, *filter(None, [clock])) as running:
             yield running
 
 

@@ -108,9 +108,13 @@ NOT_RUN = {
         "runtime/health/published.py: trueup status",
         "runtime/settings.py: trueup status",
         "testing/__init__.py: trueup run",
+        "operations/migrate.py: kubectl get",
         "ui/guard.py: trueup ui",
     ],
     "The reader supplies the arguments, such as a file or a login.": [
+        "managed/lifecycle/deletions.py: trueup crds",
+        "runtime/webhooks/registrar.py: trueup crds",
+        "runtime/webhooks/registrar.py: trueup rbac",
         "aws/cloudcontrol/kind.py: trueup unadopt",
         "aws/rds/spec.py: trueup adopt",
         "aws/rds/spec.py: trueup convert",

@@ -69,6 +69,8 @@ class Brake:
         brake_rules.place(ledger, deletions)
         theirs = self._others_holds(ledger, is_ours)
         used = self._take_decisions(ledger, deletions, theirs)
+        for hold in (each for each in self._watched_holds() if each.metadata.uid in used) if is_ours else ():
+            brake_rules.keep_for_others(ledger, hold)
         ids = [id for each in deletions for id in (each.change.id, each.exact_id)]
         ids += [
             id for scope, states in ledger.states.items() if is_ours and not is_ours(scope) for id in states
@@ -99,7 +101,8 @@ class Brake:
         if any(trial.state_of(each) != ledger.state_of(each) for each in due):
             return None
         held = _held(ledger, burst.deletions)
-        listing = {id: hold for hold in self._watched_holds() for id in hold.held_ids}
+        waiting = (hold for hold in self._watched_holds() if not hold.parts())
+        listing = {id: hold for hold in waiting for id in hold.held_ids}
         holds = {ledger.party_of(each): listing[each.change.id] for each in held if each.change.id in listing}
         return Review(ledger, held, holds=holds)
 

@@ -73,6 +73,9 @@ class Ledger(Model, omit_defaults=True):
     apart: Annotated[dict[str, str], "The namespaces that have their own Hold, and why."] = field(
         default_factory=dict
     )
+    must_hold: Annotated[dict[str, str], "The shards that have a part of a held burst, and why."] = field(
+        default_factory=dict
+    )
     # Release 0.1.0's spelling, by object UID. It is read, and never written.
     begun: dict[str, StartedDeletions] = field(default_factory=dict)
     verdicts: dict[str, DeletionState] = field(default_factory=dict)
@@ -98,7 +101,13 @@ class Ledger(Model, omit_defaults=True):
 
     def copy(self) -> "Ledger":
         states = {scope: dict(states) for scope, states in self.states.items()}
-        return Ledger(started=list(self.started), states=states, cause=self.cause, apart=dict(self.apart))
+        return Ledger(
+            started=list(self.started),
+            states=states,
+            cause=self.cause,
+            apart=dict(self.apart),
+            must_hold=dict(self.must_hold),
+        )
 
     def party_of(self, deletion: Deletion) -> str:
         """Held deletions of one party share a Hold. It is a namespace, or empty for all the others."""
@@ -179,6 +188,12 @@ def _take_whole(ledger: Ledger, hold: Hold, deletions: Sequence[Deletion]) -> bo
     return hold.decision == "rejected"
 
 
+def keep_for_others(ledger: Ledger, hold: Hold) -> None:
+    """If the ledger was lost, a rejection may be about deletions that only another replica sees."""
+    rejected = {id for part in hold.parts() if part.decision == "rejected" for id in part.held_ids}
+    ledger.remember_unplaced(dict.fromkeys(rejected.difference(*ledger.states.values()), "rejected"))
+
+
 def forget(ledger: Ledger, asked: Collection[str], has_ended: Callable[[str, str], bool]) -> None:
     """Drops leave to delete as soon as its id is no longer `asked` for, since that only means asking again.
 
@@ -211,6 +226,9 @@ class Burst:
     whole: str | None = None
     # By kind, the uncounted deletions that other replicas judge. Theirs are among the survivors too.
     elsewhere: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    # The shards that have those, and a test for this replica's own.
+    other_shards: Collection[str] = ()
+    is_own_shard: Callable[[str], bool] = lambda shard: True
 
     def populations(self) -> Counter[str]:
         going = Counter(each.kind for each in self.deletions if not each.exempt)
@@ -221,8 +239,10 @@ def start(ledger: Ledger, burst: Burst, due: Sequence[Deletion], now: float, set
     """Counts the `due` deletions that may go ahead, or holds the whole burst."""
     ledger.started = [each for each in ledger.started if now - epoch_seconds(each.at) < settings.brake_window]
     _rejoin(ledger, burst)
-    if any(not each.exempt for each in due):
-        _hold(ledger, burst, settings)
+    # A burst is held whole. Part of it may not be due yet, and a rejection takes the rest out of the count.
+    told = [ledger.must_hold.pop(shard) for shard in list(ledger.must_hold) if burst.is_own_shard(shard)]
+    if told or any(not each.exempt for each in due):
+        _hold(ledger, burst, settings, next(iter(told), None))
     states = [(each, ledger.state_of(each)) for each in due]
     going = [each for each, state in states if state == "approved" or (state is None and not each.exempt)]
     for deletion in going:
@@ -232,9 +252,12 @@ def start(ledger: Ledger, burst: Burst, due: Sequence[Deletion], now: float, set
         ledger.note_started(kind, timestamp(now), count, populations[kind], namespace)
 
 
-def _hold(ledger: Ledger, burst: Burst, settings: GuardSettings) -> None:
+def _hold(ledger: Ledger, burst: Burst, settings: GuardSettings, told: str | None) -> None:
     """The count over all namespaces says what waits. A namespace's own count says only in which Hold."""
     undecided, cause = _undecided(ledger, burst), _cause_to_trip(ledger, burst, settings)
+    if cause and not told:
+        ledger.must_hold |= dict.fromkeys(burst.other_shards, cause)
+    cause = cause or told
     for namespace in {each.namespace for each in undecided if cause} - {""}:
         if its_own := _cause_to_trip(*_alone(namespace, ledger, burst), settings):
             ledger.apart[namespace] = its_own

@@ -2,20 +2,42 @@
 
 import asyncio
 import base64
+import contextlib
 import hashlib
 from dataclasses import dataclass, field
 from typing import Any
 
-from trueup import Key, TrueupError
+import msgspec
+
+from trueup import Key, Model, TrueupError
 from trueup.ext import Client, InputError, UnavailableError
 from trueup.kube.client.client import path_to
-from trueup.kube.errors import ApiError, NotFound
-from trueup.kube.model.decoding import decode_metadata
+from trueup.kube.errors import ApiError, Conflict, NotFound
 from trueup.kube.model.objects import Api
 from trueup.operations.cluster import fetch
 from trueup.runtime.webhooks.configuration import CRD
 
-_AT_ONCE, _PATIENCE = 8, 30
+_AT_ONCE, _PATIENCE, _ATTEMPTS = 8, 30, 5
+
+
+class _Metadata(Model):
+    name: str
+    resource_version: str
+    namespace: str = ""
+    managed_fields: list[dict[str, Any]] = msgspec.field(default_factory=list)
+
+    def patch(self, api: Api) -> dict[str, Any]:
+        """A server-side apply fails on an object whose managedFields name a version that has been removed."""
+        entries = [each | {"apiVersion": api.api_version} for each in self.managed_fields]
+        changed = {"metadata": {"resourceVersion": self.resource_version, "managedFields": entries}}
+        return changed if entries != self.managed_fields else {}
+
+
+class _Object(Model):
+    metadata: _Metadata
+
+
+_decode = msgspec.json.Decoder(_Object).decode
 
 
 @dataclass
@@ -36,33 +58,43 @@ async def migrate_objects(client: Client, name: str, *, dry_run: bool = False) -
     storage = next(each["name"] for each in crd.spec["versions"] if each["storage"])
     stored = crd.status.get("storedVersions", [])
     result = Migration(name, storage, stored, stored)
-    if stored == [storage]:
-        return result
     api = _served_api(crd.spec, storage)
     await _until_it_stores(client, api, storage)
     # All the names first: a listing expires if its pages are read slowly.
-    metadata = [decode_metadata(raw) async for page in client.pages(api) for raw in page.items or ()]
-    result.objects, keys = len(metadata), (Key(meta.namespace, meta.name) for meta in metadata)
+    listed = [_decode(raw).metadata async for page in client.pages(api) for raw in page.items or ()]
+    due = [each for each in listed if stored != [storage] or each.patch(api)]
+    result.objects, turns = len(due), iter(due)
     if dry_run:
         return result
 
     async def rewrite() -> None:
-        for key in keys:
+        for each in turns:
             try:
-                await client.transport.json("PATCH", path_to(api, *key), {})
+                await _rewrite(client, api, each)
             except NotFound:
                 pass
             except ApiError as error:
-                result.failures[str(key)] = str(error)
+                result.failures[str(Key(each.namespace, each.name))] = str(error)
 
     await asyncio.gather(*(rewrite() for _ in range(_AT_ONCE)))
-    if not result.failures:
+    if not result.failures and stored != [storage]:
         latest = await client.get(CRD, name)
         if latest is None or latest.metadata.uid != crd.metadata.uid or _versions(latest) != _versions(crd):
             raise TrueupError(f"the versions of {name} changed meanwhile. Run the command again")
         await client.patch(latest, {"status": {"storedVersions": [storage]}}, status=True)
         result.stored_after = [storage]
     return result
+
+
+async def _rewrite(client: Client, api: Api, meta: _Metadata) -> None:
+    """Even an empty patch has the object stored again."""
+    path = path_to(api, meta.namespace, meta.name)
+    for _ in range(1, _ATTEMPTS):
+        with contextlib.suppress(Conflict):
+            await client.transport.json("PATCH", path, meta.patch(api))
+            return
+        meta = _decode(await client.transport.request("GET", path)).metadata
+    await client.transport.json("PATCH", path, meta.patch(api))
 
 
 def _versions(crd: Any) -> object:

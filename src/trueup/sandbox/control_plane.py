@@ -148,6 +148,7 @@ class ControlPlane:
             f"--service-account-key-file={credentials.token_key}",
             f"--service-account-signing-key-file={credentials.token_key}",
             "--service-cluster-ip-range=10.100.0.0/16",
+            "--enable-aggregator-routing",  # Or a webhook's cluster IP would be dialled, off this machine.
             "--allow-privileged=true",
         ).wait_until(lambda: self._serves("/readyz", "/api/v1/namespaces/default"), self._timeout)
 

@@ -60,20 +60,28 @@ def start_operator(
     from trueup.sandbox.processes import ProcessGroup, free_port
 
     logs: list[Path] = []
+    configurations: set[str] = set()
 
     def start(file: str | Path, *flags: str) -> str:
         operator = load_operator(str(file))
-        webhooks = f"127.0.0.1:{free_port()}"
+        webhooks, home = f"127.0.0.1:{free_port()}", namespace
+        admission = operator._declared.webhooks.admission.values()
+        if any(each.kind.api.foreign for each in admission):
+            # Such a webhook leaves out the operator's own namespace.
+            home = f"{namespace}-operator"
+            control_plane.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home}})
+        if admission:
+            configurations.add(operator._declared.webhooks.configuration_name(home))
         settings = Settings(
             namespaces=(namespace,),
-            operator_namespace=namespace,
+            operator_namespace=home,
             owner_id=namespace,
             webhook_url=f"https://{webhooks}",
         )
         control_plane.apply(*operator.manifests(settings), *operator.rbac(settings))
-        kubeconfig = control_plane.service_account_kubeconfig(namespace, operator.name)
+        kubeconfig = control_plane.service_account_kubeconfig(home, operator.name)
         address = f"127.0.0.1:{free_port()}"
-        scope = [f"--{flag}={namespace}" for flag in ("namespace", "operator-namespace", "owner-id")]
+        scope = [f"--namespace={namespace}", f"--operator-namespace={home}", f"--owner-id={namespace}"]
         command = [
             sys.executable,
             "-m",
@@ -92,6 +100,9 @@ def start_operator(
 
     with ProcessGroup() as group:
         yield start
+    for name in configurations:  # They would refuse the next test's requests.
+        kinds = "validatingwebhookconfigurations,mutatingwebhookconfigurations"
+        control_plane.kubectl("delete", kinds, name, "--ignore-not-found")
     for log in logs:
         print(log.read_text())  # pytest shows it when the test fails
 

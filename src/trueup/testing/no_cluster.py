@@ -100,7 +100,8 @@ def reconcile_once(
         and controller in (None, each.name)
     ]
     if len(found) != 1:
-        raise InputError(f"{len(found)} controllers reconcile {type(obj).__name__}; controller= names one")
+        advice = "Choose one with controller=" if found else "Pass an object of the class that it is given"
+        raise InputError(f"{len(found)} controllers reconcile {type(obj).__name__}. {advice}")
     obj = _as_stored(obj, _HOME)
     if deleted:
         if found[0].finalize is None:
@@ -125,19 +126,32 @@ def admit(
     The CRD's schema is not checked, and neither is the namespace.
     """
     operation = "DELETE" if deleted else "UPDATE" if old else "CREATE"
-    env, sent, warnings = _environment(operator, provide), to_manifest(obj), list[str]()
+    env, webhooks, warnings = _environment(operator, provide), operator._declared.webhooks, list[str]()
+    relevant = [each for each in webhooks.admission.values() if each.kind.api.qualified == obj.api.qualified]
+    if not relevant:
+        raise InputError(f"the operator {operator.name} has no webhook for {obj.api.kind}")
+
+    def seen_as(kind: type[Resource], manifest: dict[str, Any]) -> dict[str, Any]:
+        versioned = webhooks.versioned.get(kind.api.qualified)
+        return versioned.convert_manifest(manifest, kind.api.api_version) if versioned else manifest
+
+    sent, refusal = to_manifest(obj), None
     stored = sent if deleted else old and to_manifest(old)
-    refusal = None
-    for webhook in sorted(operator._declared.webhooks.admission.values(), key=lambda each: not each.mutates):
-        applies = webhook.kind is type(obj) and operation in webhook.operations
+    for webhook in sorted(relevant, key=lambda each: not each.mutates):
         labels = (each["metadata"].get("labels", {}) for each in (sent, stored) if each)
-        if applies and refusal is None and any(map(Selector(webhook.labels).matches, labels)):
-            request = {"uid": "", "operation": operation, "userInfo": {"username": user}, "oldObject": stored}
+        if (
+            operation in webhook.operations
+            and not refusal
+            and any(map(Selector(webhook.labels).matches, labels))
+        ):
+            sent, before = seen_as(webhook.kind, sent), stored and seen_as(webhook.kind, stored)
+            request = {"uid": "", "operation": operation, "userInfo": {"username": user}, "oldObject": before}
             asked = msgspec.convert(request | {"object": sent}, admission.AdmissionRequest)
             answer = _run(admission.admit(webhook, asked, env))
             sent, refusal = jsonpatch.apply_patch(sent, list(answer.patch)), answer.refusal
             warnings += answer.warnings
-    return Admitted(readable(decode_object(type(obj), msgspec.json.encode(sent))), refusal, warnings)
+    admitted = decode_object(type(obj), msgspec.json.encode(seen_as(type(obj), sent)))
+    return Admitted(readable(admitted), refusal, warnings)
 
 
 async def _pass(

@@ -9,13 +9,15 @@ import msgspec
 
 from trueup.errors import InputError
 from trueup.kube.model.decoding import decode_object, readable
-from trueup.kube.model.objects import Resource, to_manifest
+from trueup.kube.model.objects import Resource
+from trueup.kube.model.selectors import Selector
 from trueup.kube.schema.crd import kind_schema
 from trueup.runtime.operator import Operator
 from trueup.runtime.telemetry.logs import describe
-from trueup.runtime.webhooks.conversion import VersionedKind
+from trueup.runtime.webhooks.conversion import VersionedKind, exact_manifest
 
-_TEXTS = ("", "a", "web", "Web-1", "a b", "1", "10", "a:b", "a/b.c", "é")
+_TEXTS = ("", "a", "web", "Web-1", "a b", "1", "10", "a:b", "a/b.c", "é", " a ", "a" * 300)
+_UNSET = "(unset)"
 _FORMATS = {"byte": ("", "YQ=="), "date-time": ("2020-01-02T03:04:05Z",)}
 
 
@@ -30,7 +32,7 @@ def assert_round_trips(operator: Operator, *examples: Resource, generated: int =
     for versioned in kinds:
         versions = [versioned.hub, *(each.kind for each in versioned.others.values())]
         for kind in versions:
-            manifests = [to_manifest(each) for each in examples if type(each) is kind]
+            manifests = [exact_manifest(each) for each in examples if type(each) is kind]
             manifests += _generate(kind, generated, has_examples=bool(manifests))
             for other in (each for each in versions if each is not kind):
                 for manifest in manifests:
@@ -42,7 +44,7 @@ def assert_round_trips(operator: Operator, *examples: Resource, generated: int =
 def _check(versioned: VersionedKind, kind: type[Resource], manifest: dict[str, Any], through: str) -> None:
     back = _convert(versioned, _convert(versioned, manifest, through), kind.api.api_version)
     before, after = (
-        to_manifest(readable(decode_object(kind, msgspec.json.encode(m)))) for m in (manifest, back)
+        exact_manifest(readable(decode_object(kind, msgspec.json.encode(m)))) for m in (manifest, back)
     )
     # A conversion may leave an annotation behind, in which it keeps what the other version has no field for.
     kept = before["metadata"].get("annotations", {})
@@ -57,7 +59,11 @@ def _check(versioned: VersionedKind, kind: type[Resource], manifest: dict[str, A
 
 def _convert(versioned: VersionedKind, manifest: dict[str, Any], api_version: str) -> dict[str, Any]:
     try:
-        return versioned.convert_manifest(manifest, api_version)
+        converted = versioned.convert_manifest(manifest, api_version)
+        for key, value in converted["metadata"].get("labels", {}).items():
+            if not Selector(f"{key}={value}").matches({key: value}):
+                raise ValueError(f"the API server refuses the label {key}={value!r}")
+        return converted
     except Exception as error:
         raise AssertionError(f"cannot convert {manifest} to {api_version}: {describe(error)}") from error
 
@@ -65,7 +71,7 @@ def _convert(versioned: VersionedKind, manifest: dict[str, Any], api_version: st
 def _differences(before: Any, after: Any, path: str) -> Iterator[tuple[str, Any, Any]]:
     if isinstance(before, dict) and isinstance(after, dict):
         for name in before | after:
-            yield from _differences(before.get(name), after.get(name), f"{path}.{name}")
+            yield from _differences(before.get(name, _UNSET), after.get(name, _UNSET), f"{path}.{name}")
     elif before != after:
         yield path, before, after
 
@@ -103,7 +109,7 @@ def _value(schema: dict[str, Any], draws: random.Random) -> Any:
     texts = [
         text
         for text in _FORMATS.get(schema.get("format", ""), _TEXTS)
-        if schema.get("minLength", 0) <= len(text) <= schema.get("maxLength", 100)
+        if schema.get("minLength", 0) <= len(text) <= schema.get("maxLength", len(text))
         and re.search(schema.get("pattern", ""), text)
     ]
     return draws.choice(texts) if texts else None

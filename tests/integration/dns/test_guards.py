@@ -326,3 +326,24 @@ async def test_records_are_decided_by_their_source_across_a_restart(cluster, aws
         await eventually(lambda: len(names(route53, "A")) == 4)
         await no_hold(cluster)
     assert all(name.startswith("kept") for name in names(route53, "A"))
+
+
+async def test_a_stale_cache_of_the_api_server_erases_no_note(cluster, aws, route53, proxy, monkeypatch):
+    monkeypatch.setattr("trueup.kube.client.client._PAGE_SIZE", "2")
+    for name in ("kept", "a", "b", "c"):
+        await endpoints(cluster, name, endpoint(f"{name}.example.com"))
+    await cluster.annotate(DNSEndpoint, "kept", {"trueup.dev/deletion-policy": "delete"})
+    stale = await cluster.send("GET", f"{DNSEndpoint.api.root}/namespaces/{cluster.namespace}/dnsendpoints")
+    await cluster.annotate(DNSEndpoint, "kept", {"trueup.dev/deletion-policy": "retain"})
+
+    async def is_noted():
+        return (await stored(cluster)).get("notes")
+
+    async with dns_operator(cluster, sources=("crd",)):
+        await eventually(is_noted)
+    await cluster.delete(DNSEndpoint, "kept")
+    proxy.stale_list = stale
+    proxy.hold_events()
+    async with dns_operator(cluster, sources=("crd",), kubeconfig=proxy.kubeconfig):
+        await eventually(lambda: cluster.events("RecordRetained"))
+    assert "kept" in names(route53) and not any("resourceVersionMatch" in r.query for r in proxy.requests)

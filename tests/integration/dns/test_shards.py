@@ -8,6 +8,7 @@ from support.cluster import eventually
 from support.commands import command, within
 from support.dns import DNSEndpoint, dns_operator, endpoint, no_hold, settle, told
 from support.shards import divided, sharded, two_replicas
+from support.vault import StoppedClock
 
 from trueup.ext import Crd
 from trueup.guards.holds import Hold
@@ -110,3 +111,32 @@ async def test_a_crd_that_was_made_again_holds_the_deletions_of_every_shard(
             "CRD" in each["spec"]["summary"] for each in await eventually(lambda: holds_listing(cluster, 2))
         )
     assert hosts(route53, zones) == [2, 2]
+
+
+async def test_a_burst_is_held_whole_although_one_shards_part_is_not_due_yet(cluster, route53, zones):
+    domains = [name for name, _ in zones]
+    await declare(cluster, "stays", 1, *domains)
+    for name, domain in zip(("first", "second"), domains, strict=True):
+        await declare(cluster, name, 3, domain)
+    # Only the first shard's deletions become due.
+    clocks = [StoppedClock(), StoppedClock()]
+    starts = (dns_operator(cluster, clock=each.clock, deletion_delay=1.0, **FLAGS) for each in clocks)
+    async with next(starts) as one, next(starts) as other:
+        first, _ = await divided([one, other], 2)
+        await eventually(lambda: hosts(route53, zones) == [4, 4])
+        for name in ("first", "second"):
+            await cluster.delete(DNSEndpoint, name)
+
+        async def both_wait():
+            return len(await cluster.events("DeletionDelayed")) >= 2
+
+        await eventually(both_wait)
+        clocks[first is other].advance(2)
+        await eventually(lambda: holds_listing(cluster, 6))
+
+
+async def test_it_is_fatal_when_no_shard_can_read_a_zone(cluster, aws, route53, zones):
+    flags = FLAGS | {"resync": 0.5, "on_fatal": "stay"}
+    async with two_replicas(lambda: dns_operator(cluster, **flags)) as replicas:
+        aws.inject("route53", "ListResourceRecordSets", "AccessDenied")
+        await eventually(lambda: all(each.health().state == "fatal" for each in replicas), 15)

@@ -26,6 +26,7 @@ async def informing(proxy, namespace, kind=ConfigMap, reopen_after=45):
             on_change=lambda change, _: changes.append(tuple(obj and obj.key.name for obj in change)),
             on_phase=lambda informer: phases.append(informer.phase),
         )
+        informer.starts_from_cache = True
         task = asyncio.create_task(informer.run())
         try:
             await eventually(lambda: informer.phase is Phase.CURRENT)

@@ -6,6 +6,7 @@ import time
 
 import pytest
 from support.cluster import condition, eventually
+from support.dns import the_hold
 from support.vault import Vault, VaultSpec, answer, stateful, vault_kind, vault_operator
 
 from trueup import ConfigMap, Objection, binaries
@@ -278,3 +279,20 @@ async def test_a_status_that_someone_overwrote_is_put_right(cluster, bank):
         ready = {"type": "Ready", "status": "True", "reason": "DryRun"}
         await cluster.patch(Vault, "a", {"status": {"conditions": [ready]}}, status=True)
         await cluster.reason(Vault, "a", "NotOwned")
+
+
+async def test_an_earlier_rejected_hold_does_not_undo_a_later_approval(cluster, bank):
+    async with vault_operator(cluster, bank):
+        await cluster.create(Vault, "a", {"name": "a", "size": 1, "tier": "x"})
+        await cluster.ready(Vault, "a")
+        bank.objections = lambda plan: [Objection("Risky", "risky", fields=[c.field for c in plan.changes])]
+        await cluster.patch(Vault, "a", {"spec": {"size": 2, "tier": "y"}})
+        await answer(cluster, (await the_hold(cluster, 2))["metadata"]["name"], approve=False)
+        await cluster.until(Vault, "a", lambda obj: obj["status"].get("rejected"))
+        bank.drift("a", tier="y")
+        await answer(cluster, (await the_hold(cluster, 1))["metadata"]["name"], approve=True)
+        await cluster.ready(Vault, "a")
+        await bank.passes()
+        bank.objections = lambda plan: ()
+        bank.drift("a", size=1)
+        await eventually(lambda: bank["a"].size == 2)

@@ -1,5 +1,6 @@
 """What the framework gives an author: children, selectors, finalizers, and reads that see writes."""
 
+import asyncio
 import threading
 from types import SimpleNamespace
 
@@ -234,12 +235,16 @@ async def test_a_plain_def_runs_in_a_thread_and_never_twice_at_once(cluster):
         await eventually(lambda: cluster.events("Finalized"))
 
 
-async def test_a_plain_wrapper_that_returns_a_coroutine_still_gets_an_async_context(cluster):
+@pytest.mark.parametrize(
+    "wrap", [lambda coroutine: coroutine, asyncio.ensure_future], ids=["coroutine", "task"]
+)
+@pytest.mark.filterwarnings("ignore:coroutine .* was never awaited")
+async def test_a_plain_wrapper_that_returns_an_awaitable_still_gets_an_async_context(cluster, wrap):
     async def reconcile(gadget, ctx):
         await ctx.apply(config_for(gadget))
 
     def wrapper(gadget, ctx):
-        return reconcile(gadget, ctx)
+        return wrap(reconcile(gadget, ctx))
 
     async with operator_of(wrapper, owns=[trueup.ConfigMap]).running(cluster.settings()):
         await cluster.create(Gadget, "one", {"data": {"a": "b"}})

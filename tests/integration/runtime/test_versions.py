@@ -95,7 +95,7 @@ async def test_old_objects_are_converted_migrated_and_outlive_their_version(cont
             await cluster.create(old, "d", {"address": "poison:1"})
 
         counted = await command("migrate", name, "--dry-run", "--kubeconfig", cluster.kubeconfig)
-        assert "3 objects may be stored as v1alpha1, v1" in counted.stdout
+        assert "3 objects would be written as v1. The CRD has stored v1alpha1, v1" in counted.stdout
         done = await command("migrate", name, "-o", "json", "--kubeconfig", cluster.kubeconfig)
         assert (done.status, json.loads(done.stdout)["stored_after"]) == (0, ["v1"])
     await cluster.patch(
@@ -103,6 +103,8 @@ async def test_old_objects_are_converted_migrated_and_outlive_their_version(cont
     )  # A server-side apply would leave the bundle.
     await servers.install(new)
     assert [each["spec"]["host"] for each in await cluster.list(new)] == ["a", "b", "c"]
+    manifest |= {"apiVersion": new.api.api_version, "spec": {"host": "c", "port": "3"}}
+    await asyncio.to_thread(control_plane.apply, manifest)  # Its managedFields named the old version.
 
 
 async def read(cluster, kind, name):

@@ -177,13 +177,36 @@ async def test_a_function_that_fails_is_left_to_the_policy_and_quotes_nothing(cl
 
 
 async def test_an_object_that_breaks_a_newer_rule_can_still_go(cluster):
-    await cluster.create(Crate, "old", {"size": -1})
-    await cluster.patch(Crate, "old", {"metadata": {"finalizers": ["example.com/x"]}})
+    await cluster.create(Crate, "old", {"size": -1}, labels={"mine": "yes"})
+    operator, nothing = crate_operator(), lambda crate, ctx: asyncio.sleep(0)
+    operator.controller(Crate, labels="mine", finalize=nothing)(nothing)
+    async with ready(operator, cluster):
+        await eventually(lambda: is_enforced(cluster))
+        await cluster.until(Crate, "old", lambda crate: crate["metadata"].get("finalizers"))
+        await cluster.delete(Crate, "old")
+        await cluster.gone(Crate, "old")
+
+
+async def test_a_release_clears_the_rules_that_it_no_longer_has_and_an_entry_that_cannot_serve(cluster):
+    earlier = crate_operator()
+    earlier.mutate(Crate, name="former")(lambda crate, ctx: None)
+    async with ready(earlier, cluster):
+        (secret,) = await cluster.list(trueup.Secret)
+    no_key = {
+        k: base64.b64encode(base64.b64decode(v).partition(b"END PRIVATE KEY-----")[2]).decode()
+        for k, v in secret["data"].items()
+    }
+    await cluster.patch(trueup.Secret, secret["metadata"]["name"], {"data": no_key})
     async with ready(crate_operator(), cluster):
         await eventually(lambda: is_enforced(cluster))
-        await cluster.delete(Crate, "old")
-        await cluster.patch(Crate, "old", {"metadata": {"finalizers": None}})
-        await cluster.gone(Crate, "old")
+
+
+async def test_a_webhook_that_would_see_nothing_is_refused(cluster):
+    operator = trueup.Operator("sidecars")
+    operator.validate(Pod, name="idle")(lambda pod, ctx: None)
+    with pytest.raises(trueup.TrueupError, match="idle would see nothing"):
+        async with operator.running(cluster.settings()):
+            pass
 
 
 @contextlib.asynccontextmanager

@@ -26,6 +26,8 @@ class Spec(trueup.Model):
     spares: list[Item] = trueup.field(default_factory=list)
     limits: Limits = trueup.field(default_factory=Limits)
     note: str | None = None
+    tags: set[str] = trueup.field(default_factory=set)
+    main: Item | None = None
     extra: dict = trueup.field(default_factory=dict)
 
 
@@ -34,14 +36,22 @@ class Thing(trueup.Resource, group="example.com", version="v1"):
 
 
 A, B = {"name": "a", "hidden": "A"}, {"name": "b", "value": 1, "hidden": "B"}
-SENT = {"items": [A, B], "note": "n", "hidden": [1], "extra": {"on": 1}}
+SENT = {
+    "items": [A, B],
+    "note": "n",
+    "hidden": [1],
+    "extra": {"on": 1, "off": None},
+    "tags": ["web", "admin"],
+}
 
 CASES = {
     "nothing": ("pass", {}),
     "a field": ("s.note = 'm'", {"note": "m"}),
     "a removal": ("s.note = None", {"note": None}),
     "no default is written": ("s.limits.cpu = 4", {"limits": {"cpu": 4}}),
-    "true is not 1": ("s.extra['on'] = True", {"extra": {"on": True}}),
+    "true is not 1": ("s.extra['on'] = True", {"extra": {"on": True, "off": None}}),
+    "a set": ("s.tags.discard('admin')", {"tags": ["web"]}),
+    "an item that becomes a field": ("s.main = s.items.pop()", {"items": [A], "main": B}),
     "an item": ("s.items[1].value = 5", {"items": [A, B | {"value": 5}]}),
     "a new first item": ("s.items.insert(0, Item(name='c'))", {"items": [{"name": "c", "value": 0}, A, B]}),
     "a removed item": ("del s.items[0]", {"items": [B]}),

@@ -58,6 +58,8 @@ def test_webhooks_are_asked_in_order():
     assert (created.refusal, len(created.warnings)) == (None, 1)
     assert "example.com/team" in created.obj.metadata.labels
     assert "cannot be removed" in admit(example.operator, site(), old=site(config_map="a")).refusal
+    as_old = admit(example.operator, example.downgrade(site()), old=example.downgrade(site(config_map="a")))
+    assert "cannot be removed" in as_old.refusal and type(as_old.obj) is example.OldWebsite
 
 
 def test_a_webhook_that_returns_its_verdict_is_an_error():
@@ -81,6 +83,17 @@ def forgets_the_metadata(new):
     return example.OldWebsite(metadata=trueup.Metadata(), spec=example.downgrade(new).spec)
 
 
+def cuts_the_image(new):
+    old = example.downgrade(new)
+    old.spec.image = old.spec.image[:63]
+    return old
+
+
+def keeps_text_in_a_label(new):
+    new.metadata.labels["a"] = new.spec.image
+    return example.downgrade(new)
+
+
 def needs_a_whole_object(new):
     return example.downgrade(new) if new.spec.image[0] else None
 
@@ -91,6 +104,8 @@ def needs_a_whole_object(new):
         (forgets_the_config, "spec.configMap was"),
         (forgets_the_status, "status"),
         (forgets_the_metadata, "must pass on the object's metadata"),
+        (cuts_the_image, "spec.image was"),
+        (keeps_text_in_a_label, "label"),
         (needs_a_whole_object, "IndexError"),
     ],
 )
@@ -114,3 +129,26 @@ def test_a_conversion_that_loses_something_is_found(from_hub, finding):
 def test_a_mistaken_webhook_is_refused_where_it_is_declared(options, error):
     with pytest.raises(trueup.TrueupError, match=error):
         trueup.Operator("other").validate(example.Website, **options)(example.check_site)
+
+
+def test_a_null_in_a_mapping_survives_a_conversion():
+    class Old(trueup.Resource, kind="Chart", group="example.com", version="v1"):
+        values: dict
+
+    class Chart(Old, group="example.com", version="v2"):
+        pass
+
+    def operator_that(carries):
+        operator = trueup.Operator("other")
+        operator.add_version(
+            Old,
+            hub=Chart,
+            to_hub=lambda old: Chart(metadata=old.metadata, values=carries(old.values)),
+            from_hub=lambda new: Old(metadata=new.metadata, values=new.values),
+        )
+        return operator
+
+    example = Old(metadata=trueup.Metadata(name="a"), values={"probe": None})
+    assert_round_trips(operator_that(dict), example, generated=0)
+    with pytest.raises(AssertionError, match=r"values\.probe was None"):
+        assert_round_trips(operator_that(lambda values: {}), example, generated=0)

@@ -24,13 +24,13 @@ def migrate(crd: str, dry_run: bool, output: str, **flags: Any) -> None:
     Afterwards the CRD's other versions can be removed. The operator that converts them must be running.
     """
     done = with_client(flags, lambda client, _: migrate_objects(client, crd, dry_run=dry_run))
-    echo_result(output, _lines(done), dataclasses.asdict(done) | {"dry_run": dry_run})
+    echo_result(output, _lines(done, dry_run), dataclasses.asdict(done) | {"dry_run": dry_run})
     sys.exit(1 if done.failures else 0)
 
 
-def _lines(done: Migration) -> list[str]:
+def _lines(done: Migration, dry_run: bool) -> list[str]:
     version, before = done.storage_version, ", ".join(done.stored_before)
-    if done.stored_before == [version]:
+    if done.stored_before == [version] and not done.objects:
         return [f"Every object of {done.crd} is already stored as {version}."]
     if done.failures:
         return [
@@ -38,6 +38,6 @@ def _lines(done: Migration) -> list[str]:
             f"{len(done.failures)} of {done.objects} objects were not written, so the CRD needs {before}. "
             "Correct them, and run this again.",
         ]
-    if done.stored_after != [version]:
-        return [f"{done.objects} objects may be stored as {before}, and would be written as {version}."]
+    if dry_run:
+        return [f"{done.objects} objects would be written as {version}. The CRD has stored {before}."]
     return [f"{done.objects} objects are stored as {version}. The CRD's other versions can be removed."]

@@ -84,7 +84,7 @@ class DnsController:
             on_retained=self._reporter.retained,
         )
         self._tasks: dict[tuple[str, str], asyncio.Task[None]] = {}
-        self._accounts_known = False
+        self._accounts_known = self._is_blind = False
         self._decided: set[str] = set()
         self._unreported: set[SourceRef] = set()
 
@@ -339,6 +339,9 @@ class DnsController:
             metrics.LOOPING.labels(reason).set(reasons.count(reason))
         metrics.ALL_DENIED.set(sum(bool(sync.denied) for sync in zones))
         self._ctx.set_fatal(self._fatal_cause())
+        was_blind, self._is_blind = self._is_blind, bool(zones) and all(sync.unreadable for sync in zones)
+        if self._is_blind != was_blind and self._ctx.shards.count > 1:
+            self._ctx.recheck()  # It tries other replicas' zones too, and is fatal if it can read none.
 
     def _fatal_cause(self) -> str | None:
         if self.reader.is_blind():

@@ -83,7 +83,7 @@ class CrdMonitor:
         for kind in sorted(self._suspects):
             if self._ctx.cache(self._kinds[kind]).is_complete() and (now := await self._look(kind)):
                 if (earlier := self._store.state.crds[kind].noted_under) is not None:
-                    now.noted_under = [*earlier[-_MOST_FLAGS:], self._flags]
+                    now.noted_under = [*earlier[-_MOST_FLAGS - (self._ctx.shards.count - 1) :], self._flags]
                 self._store.note_crd(kind, now)
                 self._suspects.discard(kind)
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -119,23 +118,21 @@ class DeletionGate:
             self._on_delayed([each for each in new if ledger.state_of(each) is None])
         waiting = [each for each in pending if ledger.state_of(each) in (None, "held", "approved")]
         due, wait = self._due(waiting, *now, caught_up_to)
-        elsewhere = Counter[str]()
+        burst = Burst(deletions=pending, survivors=survivors, noun="records", whole="DNS")
         if tallies:
             tallies.answer(pending, survivors, caught_up_to, is_idle=is_idle)
-            due, (elsewhere, staying) = tallies.agreed(due, ledger), tallies.elsewhere()
-            survivors, wait = Counter(survivors) + staying, min(wait or math.inf, tallies.wait())
+            due, burst = tallies.agreed(due, ledger), tallies.with_others(burst)
+            wait = min(wait or math.inf, tallies.wait())
         going = [each for each in due if ledger.state_of(each) != "held" and each.key not in self.cleared]
         if going and not await self._confirm(going):
             return self._ctx.settings.retry_first
-        burst = Burst(
-            deletions=pending, survivors=survivors, noun="records", whole="DNS", elsewhere=elsewhere
-        )
         review = await self._brake.review(
             burst, due, has_ended=has_ended, is_ours=self._ctx.shards.holds if tallies else None
         )
         self.cleared = {each.key for each in pending if review.ledger.may_go(each)}
         self.cleared.update(each.key for each in due if each.exempt and not review.ledger.state_of(each))
-        self._announce(review.held, review.advice, len(pending) + elsewhere.total() + sum(survivors.values()))
+        owned = len(pending) + sum(burst.elsewhere.values()) + sum(burst.survivors.values())
+        self._announce(review.held, review.advice, owned)
         undecided = [d for d in pending if d.key not in self.cleared and not review.ledger.state_of(d)]
         await self._store.publish_delayed(_by_source(undecided, delay) if delay else [])
         return wait

@@ -6,6 +6,7 @@ was stored before a mass deletion can never let a part of it through.
 """
 
 import asyncio
+import dataclasses
 import math
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -13,7 +14,7 @@ from typing import TypeVar
 
 from trueup import ControllerContext, State
 from trueup.dns.sync.state import StateStore, Tally
-from trueup.ext import Deletion, GuardSettings, Ledger
+from trueup.ext import Burst, Deletion, GuardSettings, Ledger
 
 D = TypeVar("D", bound=Deletion)
 _POLLS_BEFORE_COMPLAINING = 6
@@ -78,12 +79,16 @@ class Tallies:
             self._ctx.health.remove("brake", "shards")
         return [each for each in due if each.key not in self._rounds or not silent[self._rounds[each.key]]]
 
-    def elsewhere(self) -> tuple[Counter[str], Counter[str]]:
-        """The other replicas' deletions that have not been counted yet, and their records that stay."""
-        others = self._store.others_tallies()
-        return (
-            sum((Counter(each.waiting) for each in others), Counter[str]()),
-            sum((Counter(each.staying) for each in others), Counter[str]()),
+    def with_others(self, burst: Burst) -> Burst:
+        """It gains the other replicas' uncounted deletions, and their records that stay."""
+        others, shards = self._store.others_tallies(), self._ctx.shards
+        foreign = {f"{n}/{shards.count}" for n in range(shards.count) if n not in shards.held}
+        return dataclasses.replace(
+            burst,
+            survivors=sum((Counter(each.staying) for each in others), Counter(burst.survivors)),
+            elsewhere=sum((Counter(each.waiting) for each in others), Counter[str]()),
+            other_shards=[f"{n}/{each.of}" for each in others if each.waiting for n in each.shards],
+            is_own_shard=lambda shard: shard not in foreign,
         )
 
     def _silent(self, round: int) -> set[int]:

@@ -59,6 +59,8 @@ class Informer(Generic[R]):
     ) -> None:
         """`keeps` says of a namespace whether to store its objects. Without it, all are stored."""
         self.keeps = keeps
+        # Set it only if nobody remembers, or acts on, what the store has while it is catching up.
+        self.starts_from_cache = False
         self.kind = kind
         self.namespace = namespace
         self.store: Store[R] = Store(indexers or {})
@@ -166,7 +168,8 @@ class Informer(Generic[R]):
         self._asked_at, is_first = asyncio.get_running_loop().time(), self.store.revision == 0
         async with contextlib.aclosing(self._pages(consistent=True)) as pages:
             page = await anext(pages)
-            if page.metadata.next_page and is_first and (cached := await self._list_cached()):
+            is_long = page.metadata.next_page and is_first
+            if is_long and self.starts_from_cache and (cached := await self._list_cached()):
                 self._replace(*cached, is_first=True)
                 if self.store.revision < int(page.metadata.resource_version):
                     await self._catch_up(page, pages)

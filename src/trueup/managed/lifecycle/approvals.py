@@ -1,7 +1,7 @@
 """An object's own Hold: raising it, withdrawing it, and remembering what a person rejected."""
 
 import contextlib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from trueup.clock import Clock
@@ -73,13 +73,11 @@ async def is_approved(ask: Ask, facts: Facts[Any], ctx: Context) -> bool:
     # A write that counted changes the digest, so one approval never covers two.
     conditions = (obj.metadata.generation, loop_breaker.writes_so_far(ask.history), *ask.conditions)
     holds = _holds(ctx, obj.api, obj.key)
-    spared = _standing_rejections(facts, holds)
     if (hold := holds.rejection_of(ask.held)) is not None:
-        spared.add(hold.metadata.uid)
-        await holds.keep_only([], await _save_rejections(facts, holds, spared, ctx), spared)
+        await _keep_only([], facts, ctx, hold.metadata.uid)
     else:
         draft = holds.draft(ask.reason, ask.summary, ask.held, [reference_to(obj)], *conditions)
-        (hold,) = await holds.keep_only([draft], await _save_rejections(facts, holds, spared, ctx), spared)
+        (hold,) = await _keep_only([draft], facts, ctx)
     facts.status.hold = hold.metadata.name
     if hold.decision != "approved":
         facts.status.plan = [str(change) for change in ask.withheld]
@@ -92,10 +90,8 @@ async def is_approved(ask: Ask, facts: Facts[Any], ctx: Context) -> bool:
 
 
 async def withdraw_hold(facts: Facts[Any], ctx: Context) -> None:
-    holds = _holds(ctx, facts.kind.obj.api, facts.kind.obj.key)
-    if holds.is_watched:
-        spared = _standing_rejections(facts, holds)
-        await holds.keep_only([], await _save_rejections(facts, holds, spared, ctx), spared)
+    if ctx.cache(Hold).is_current(ctx.operator_namespace):
+        await _keep_only([], facts, ctx)
     facts.status.hold = None
 
 
@@ -109,22 +105,22 @@ def still_asked_for(facts: Facts[Any]) -> set[str]:
     return {change.id for change in changes}.intersection(facts.status.rejected)
 
 
-def _standing_rejections(facts: Facts[Any], holds: HoldManager) -> set[str]:
-    """The UIDs of the Holds that must stay, because a restore from backup may not bring the status back."""
-    rejected = [hold for hold in holds.current() if hold.decision == "rejected"]
+async def _keep_only(drafts: Sequence[Hold], facts: Facts[Any], ctx: Context, *also: str) -> list[Hold]:
+    """A rejected Hold stays too while its rejection stands, as a restore may not bring the status back."""
+    holds, remembered = _holds(ctx, facts.kind.obj.api, facts.kind.obj.key), set(facts.status.rejected or ())
+    # One of which a part was approved since would bring that part's rejection back.
+    rejected = [h for h in holds.current() if h.decision == "rejected" and h.held_ids <= remembered]
     standing = still_asked_for(facts) if rejected else set()
-    return {hold.metadata.uid for hold in rejected if hold.held_ids & standing}
-
-
-async def _save_rejections(
-    facts: Facts[Any], holds: HoldManager, spared: set[str], ctx: Context
-) -> frozenset[str]:
-    """Gives the rejections whose Hold may go. Until the status is saved, the Hold is all that records one."""
-    if facts.status.rejected and rejections_in(h for h in holds.current() if h.metadata.uid not in spared):
+    spared, heard = (
+        {hold.metadata.uid for hold in rejected if hold.held_ids & standing}.union(also),
+        facts.heard,
+    )
+    if remembered and rejections_in(h for h in holds.current() if h.metadata.uid not in spared):
+        # Until the status is saved, the Hold is all that records a rejection.
         if ctx.is_outranked:
-            return frozenset()
+            heard = frozenset()
         await ctx.save_status()
-    return facts.heard
+    return await holds.keep_only(drafts, heard, spared)
 
 
 async def sweep_holds(kind: type[Resource], ctx: ControllerContext, expired: Collection[str]) -> None:

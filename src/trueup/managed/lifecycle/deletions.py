@@ -18,7 +18,7 @@ from trueup.guards.brake import Brake, Review
 from trueup.guards.brake_rules import Burst, Deletion, DeletionState, Ledger, place
 from trueup.guards.holds import HeldChange, Hold, source_of
 from trueup.kube.client.client import Client
-from trueup.kube.errors import Forbidden
+from trueup.kube.errors import Conflict, Forbidden
 from trueup.kube.informer.store import Indexer
 from trueup.kube.model.builtin import ConfigMap, reference_to
 from trueup.kube.model.decoding import Unreadable
@@ -31,6 +31,7 @@ from trueup.managed.planning.facts import BrakeAnswer, Facts
 from trueup.managed.status import FINALIZER, Nomination
 from trueup.runtime.context import Context, ControllerContext
 from trueup.runtime.definitions import Right
+from trueup.runtime.health.tree import State
 from trueup.runtime.leadership.owner_id import install_name
 from trueup.runtime.leadership.shards import Shards
 from trueup.runtime.outcomes import PermanentError
@@ -172,12 +173,24 @@ class Deletions:
         """The first shard's holder calls it now and then, for the objects of the other shards."""
         others = (obj.status.nomination for _, obj in self._elsewhere(self.controllers))
         asked = {uid for nomination in others if nomination for uid in nomination.asks or ()}
-        for kind in {group_of(kind): kind for kind in self.controllers if asked}.values():
-            # What stops one group also stops its objects, which report it.
-            with contextlib.suppress(TrueupError):
-                if due := asked & self._terminating(self._peers(kind)).keys():
+        for group, kind in {group_of(kind): kind for kind in self.controllers}.items():
+            ctx = self.controllers[kind]
+            try:
+                if due := asked and asked & self._terminating(self._peers(kind)).keys():
                     async with self._lock:
-                        await self._review(kind, self.controllers[kind], due)
+                        await self._review(kind, ctx, due)
+            except Conflict:
+                pass  # The next poll sees what was written first.
+            except TrueupError as error:
+                # Those objects can say only that they wait.
+                ctx.health.child("brake", group).set(State.DEGRADED, f"other shards' deletions wait: {error}")
+            else:
+                ctx.health.remove("brake", group)
+
+    def stand_down(self) -> None:
+        self._held.clear()
+        for kind, ctx in self.controllers.items():
+            ctx.health.remove("brake", group_of(kind))
 
     async def tidy(self) -> None:
         """Forgets objects that have gone, and keeps each Hold to the deletions that still wait."""

@@ -68,10 +68,12 @@ async def read(asked: Read, facts: Facts[S], ctx: Context) -> Facts[S]:
             return facts
         case "checks" if asked.plan is not None:
             facts = replace(facts, checks=await kind.check(asked.plan, ctx))
-            return _with_referrers(facts, ctx) if asked.plan.action == "replace" else facts
+            return await _with_referrers(facts, ctx) if asked.plan.action == "replace" else facts
         case "checks":
             assert facts.observed is not None
-            return _with_referrers(replace(facts, checks=await kind.check_delete(facts.observed, ctx)), ctx)
+            return await _with_referrers(
+                replace(facts, checks=await kind.check_delete(facts.observed, ctx)), ctx
+            )
         case "claims":
             await ctx.use(Deletions).recall_hold(facts, ctx)
             return replace(facts, claims=await read_claims(kind, ctx))
@@ -91,8 +93,8 @@ def neighbours_of(ctx: Context) -> CachedNeighbours:
     return CachedNeighbours(ctx.use(Deletions).controllers)
 
 
-def _with_referrers(facts: Facts[S], ctx: Context) -> Facts[S]:
-    found, unseen = read_referrers(facts.kind, neighbours_of(ctx))
+async def _with_referrers(facts: Facts[S], ctx: Context) -> Facts[S]:
+    found, unseen = await read_referrers(facts.kind, neighbours_of(ctx))
     message = (
         f"objects among {', '.join(unseen)} referred to {facts.name}, and the operator cannot see them now"
     )

@@ -1,6 +1,7 @@
 """References in a running operator: they are read from its caches, and a change wakes those who wait."""
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -101,14 +102,25 @@ class CachedNeighbours:
         data = {each.resource for each in self._controllers if each.stateful and not kind.stateful}
         return [each for each in self._deleted_among_targets(kind.obj) if type(each) not in data]
 
-    def in_recovery(self) -> Iterator[Resource]:
+    async def in_recovery(self, *, fresh: bool = False) -> list[Resource]:
         """A database that can still be taken back needs its key and its subnet group."""
-        for kind, ctx in self._controllers.items():
-            records = ctx.cache(PendingDeletion) if kind.stateful else None
-            for record in map(records.peek, records.keys()) if records else ():
+        found = []
+        stateful = {kind: ctx for kind, ctx in self._controllers.items() if kind.stateful}
+        for ctx in list(stateful.values())[:1]:
+            cache, home = ctx.cache(PendingDeletion), ctx.operator_namespace
+            is_live = fresh and cache.is_current(home)
+            records = (
+                await ctx.client.list(PendingDeletion, home) if is_live else map(cache.peek, cache.keys())
+            )
+            for record, kind in itertools.product(records, stateful):
                 if isinstance(record, PendingDeletion) and record.spec.object.is_of(kind.resource.api):
                     with contextlib.suppress(msgspec.DecodeError):
-                        yield deleted_object(record, kind)
+                        found.append(deleted_object(record, kind))
+        return found
+
+    @property
+    def is_sharded(self) -> bool:
+        return any(ctx.shards.count > 1 for ctx in self._controllers.values())
 
     def sees(self, place: str) -> bool:
         """Whether all the objects of a kind in a namespace are known."""
@@ -145,21 +157,27 @@ class CachedNeighbours:
                 self._controllers[target].wake([reference.key])
 
 
-def read_referrers(kind: ManagedKind[Any, Any], around: CachedNeighbours) -> tuple[list[Referrer], list[str]]:
+async def read_referrers(
+    kind: ManagedKind[Any, Any], around: CachedNeighbours
+) -> tuple[list[Referrer], list[str]]:
     """With the places that had one and are out of sight. The status keeps those across restarts."""
-    obj = kind.obj
-    candidates = [*around.mentioning(obj.key), *(around.in_recovery() if obj.status.referred_from else ())]
-    found = referrers_of(type(kind), obj, candidates, around)
-    unseen = [place for place in obj.status.referred_from or () if not around.sees(place)]
-    places = {f"{each.obj.api.qualified}/{each.obj.metadata.namespace}" for each in found}
-    obj.status.referred_from = sorted(places.union(unseen)) or None
+    obj, before = kind.obj, kind.obj.status.referred_from or ()
+    unseen, present = [place for place in before if not around.sees(place)], list(around.mentioning(obj.key))
+    for fresh in (False, True):
+        recovering = await around.in_recovery(fresh=fresh) if before else ()
+        found = referrers_of(type(kind), obj, [*present, *recovering], around)
+        places = {f"{each.obj.api.qualified}/{each.obj.metadata.namespace}" for each in found}.union(unseen)
+        # Another replica's PendingDeletion may reach the cache later than the news that its object has gone.
+        if places.issuperset(before) or not around.is_sharded:
+            break
+    obj.status.referred_from = sorted(places) or None
     return found, unseen
 
 
 async def resolve_references(kind: ManagedKind[Any, Any], around: CachedNeighbours, ctx: Context) -> None:
     obj = kind.obj
     with contextlib.suppress(StaleCacheError):
-        read_referrers(kind, around)
+        await read_referrers(kind, around)
     if not await resolve(kind, around) or obj.metadata.deletion_timestamp or not obj.status.references:
         return
     # A spec that is reached without these values would be taken for an earlier release's work.

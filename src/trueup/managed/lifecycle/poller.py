@@ -17,8 +17,11 @@ from trueup.runtime.context import ControllerContext
 
 
 async def poll(ctx: ControllerContext) -> None:
-    async with asyncio.TaskGroup() as tasks:
-        await _poll(ctx, Expiry(ctx.use(Deletions), tasks))
+    try:
+        async with asyncio.TaskGroup() as tasks:
+            await _poll(ctx, Expiry(ctx.use(Deletions), tasks))
+    finally:
+        ctx.use(Deletions).stand_down()
 
 
 async def _poll(ctx: ControllerContext, expiry: Expiry) -> None:

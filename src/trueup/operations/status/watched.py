@@ -40,9 +40,8 @@ class Watches:
         if (slot := (kind, namespace, labels)) not in self._informers:
             started = asyncio.Event()
 
-            def on_phase(informer: Informer[R]) -> None:
-                if informer.phase is not Phase.CATCHING_UP:
-                    started.set()
+            def on_phase(_: Informer[R]) -> None:
+                started.set()
                 self._on_change()
 
             informer = Informer(

@@ -10,15 +10,15 @@ from trueup.kube.model.objects import Key, Metadata, R
 from trueup.runtime.context import ControllerContext
 from trueup.runtime.definitions import ReconcilerDefinition
 
+MARK_PREFIX = "finalizers.trueup.dev/"
+
 
 def selector_marks(definition: ReconcilerDefinition[R]) -> dict[str, str]:
     """Says which selectors added the finalizer. Controllers with other selectors may have the same one."""
     watch = definition.primary
     if not (definition.finalizer and (watch.labels or watch.fields)):
         return {}
-    return {
-        f"finalizers.trueup.dev/{digest(definition.finalizer)[:8]}": digest(watch.labels, watch.fields)[:12]
-    }
+    return {f"{MARK_PREFIX}{digest(definition.finalizer)[:8]}": digest(watch.labels, watch.fields)[:12]}
 
 
 def _is_marked(definition: ReconcilerDefinition[R], meta: Metadata) -> bool:

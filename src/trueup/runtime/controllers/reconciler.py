@@ -41,6 +41,8 @@ class Reconciler(Controller, Generic[R]):
         )
         self._definition = definition
         self._primary: Cache[R] = self._caches[0]
+        # The guards of one that is shard-aware look at other objects as they were last seen.
+        self._primary.starts_from_cache = not definition.shard_aware
         self._owned = self._caches[1 : 1 + len(definition.owns)]
         self._queue = WorkQueue(self._add_worker)
         self._state.wake = self._queue.add
@@ -155,8 +157,7 @@ class Reconciler(Controller, Generic[R]):
         """
         key, status = obj.key, getattr(obj, "status", None)
         is_waiting = isinstance(status, Status) and status.observed_generation != obj.metadata.generation
-        # The guards of one that is shard-aware look at other objects as they were last seen.
-        if self._runs_everywhere or not (is_waiting and self._primary.is_catching_up(key.namespace)):
+        if not (is_waiting and self._primary.is_catching_up(key.namespace)):
             return False
         with contextlib.suppress(KubeError):
             if self.can_work_in(key.namespace, but=self._primary):

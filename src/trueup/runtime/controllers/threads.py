@@ -5,10 +5,11 @@ import contextlib
 import contextvars
 import functools
 import inspect
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from trueup.kube.client.client import Client
 from trueup.kube.model.objects import R, Resource
@@ -108,24 +109,32 @@ async def call_in_thread(
     threading.Thread(target=contextvars.copy_context().run, args=(work,), daemon=True).start()
     try:
         result = await asyncio.wrap_future(done)
+        return await result if inspect.isawaitable(result) else result
     finally:
         over.set()
         fence.close()
-    return await result if inspect.isawaitable(result) else result
 
 
 def as_async(function: Reconcile[R] | SyncReconcile[R]) -> Reconcile[R]:
     if not is_plain_def(function):
         return function  # type: ignore[return-value]
 
-    async def reconcile(obj: R, ctx: Context) -> Requeue | None:
+    needs_loop = False
+
+    async def reconcile(obj: R, ctx: Context) -> Any:
+        nonlocal needs_loop
         busy, key = ctx._state.in_threads, obj.key
         if key in busy:
-            raise TemporaryError(
-                "an earlier pass timed out, and its thread still runs", reason="StillRunning"
-            )
-        busy.add(key)
-        requeue: Requeue | None = await call_in_thread(function, obj, ctx, lambda: busy.discard(key))
-        return requeue
+            raise TemporaryError("the thread of an earlier pass is still running", reason="StillRunning")
+        if not needs_loop:
+            busy.add(key)
+            try:
+                return await call_in_thread(function, obj, ctx, lambda: busy.discard(key))
+            except RuntimeError as error:
+                # A `def` that returns a task or a future was a valid reconciler before threads were.
+                if not re.search("no (running|current) event loop", str(error)):
+                    raise
+                needs_loop = True
+        return await cast(Reconcile[R], function)(obj, ctx)
 
     return reconcile

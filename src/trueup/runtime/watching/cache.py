@@ -47,6 +47,8 @@ class Cache(Generic[R]):
         self.informers: dict[str | None, Informer[R]] = {}
         # Told of each change, for work that spans controllers.
         self.listener: Callable[[Delta[R]], None] | None = None
+        # Whether its reader can do with objects that may be old, until its watch has caught up.
+        self.starts_from_cache = False
         self._pool = pool
         self._on_change, self._on_phase = on_change, on_phase
 

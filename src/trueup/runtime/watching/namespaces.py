@@ -18,7 +18,7 @@ class NamespaceSelection:
         self, env: Environment, on_change: Callable[[], None], report: Callable[[HealthStatus], None]
     ) -> None:
         self._env, self._on_change, self._report = env, on_change, report
-        self._named, self._matching = set(env.settings.namespaces), set[str]()
+        self._named = set(env.settings.namespaces)
         self._selected: Informer[Namespace] | None = None
         if (selector := env.settings.namespace_selector) is not None:
             self._selected = env.pool.subscribe(Watch(Namespace, labels=selector), None, self)
@@ -46,7 +46,6 @@ class NamespaceSelection:
         self._report(health_of(informer))
 
     def _update(self) -> None:
-        if self._selected and self._env.namespaces_known:  # A listing that has not caught up may be old.
-            self._matching = {key.name for key in self._selected.store.objects}
-        self._env.namespaces = frozenset(self._named | self._matching)
+        selected = {key.name for key in self._selected.store.objects} if self._selected else set()
+        self._env.namespaces = frozenset(self._named | selected)
         self._on_change()

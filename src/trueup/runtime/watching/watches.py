@@ -86,6 +86,8 @@ class InformerPool:
         if (shared := pool.get(identity)) is None:
             shared = pool[identity] = self._start(watch, namespace, divided)
         shared.subscribers.append(subscriber)
+        is_tolerated = (getattr(each, "starts_from_cache", False) for each in shared.subscribers)
+        shared.informer.starts_from_cache = all(is_tolerated)
         return shared.informer
 
     def unsubscribe(

@@ -13,6 +13,7 @@ from trueup.kube.client.client import Client
 from trueup.kube.model.decoding import Unreadable, decode_object
 from trueup.kube.model.objects import Model, R
 from trueup.kube.schema.zero_values import with_zero_values
+from trueup.runtime.controllers.deselected import MARK_PREFIX
 from trueup.runtime.controllers.threads import call_in_thread, is_plain_def
 from trueup.runtime.definitions import Right
 from trueup.runtime.process.services import Setup
@@ -117,7 +118,8 @@ async def review(webhook: AdmissionWebhook[Any], request: AdmissionRequest, setu
         async with asyncio.timeout(TIMEOUT_SECONDS - 1):
             return await admit(webhook, request, setup)
     except Exception as error:
-        log.error("a webhook failed", webhook=webhook.name, error=describe(error))
+        cause = type(error).__name__ if webhook.kind.api.qualified == "secrets" else describe(error)
+        log.error("a webhook failed", webhook=webhook.name, error=cause)
         # Whoever sent the request may not be allowed to see what the error quotes.
         return _by_policy(webhook, "failed", f"{webhook.name} failed. The operator's log has the cause")
 
@@ -164,7 +166,9 @@ def _decode(kind: type[R], manifest: dict[str, Any]) -> R | Unreadable:
 
 
 def _content(manifest: dict[str, Any]) -> dict[str, Any]:
-    return manifest | {"metadata": manifest.get("metadata", {}) | dict.fromkeys(_BOOKKEEPING)}
+    meta = manifest.get("metadata", {})
+    annotations = {k: v for k, v in meta.get("annotations", {}).items() if not k.startswith(MARK_PREFIX)}
+    return manifest | {"metadata": meta | dict.fromkeys(_BOOKKEEPING) | {"annotations": annotations}}
 
 
 def _by_policy(webhook: AdmissionWebhook[Any], result: Literal["refused", "failed"], cause: str) -> Admission:

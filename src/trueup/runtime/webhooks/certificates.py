@@ -38,12 +38,15 @@ class Certificate:
 
     @classmethod
     def parse(cls, pem: str, authorities: str) -> "Certificate":
-        """It raises ValueError."""
+        """It raises ValueError, or TypeError for an encrypted key."""
         leaf = x509.load_pem_x509_certificate(pem.encode())
         names = (
             each.value for each in leaf.extensions if isinstance(each.value, x509.SubjectAlternativeName)
         )
         hosts = frozenset(str(name.value) for each in names for name in each)
+        key = serialization.load_pem_private_key(pem.encode(), None)
+        if key.public_key() != leaf.public_key():
+            raise ValueError("the key is another certificate's")
         return cls(pem, tuple(split_bundle(authorities)), leaf.not_valid_after_utc.timestamp(), hosts)
 
     def serves(self, host: str, now: float) -> bool:
@@ -61,6 +64,12 @@ class Certificate:
 
 def split_bundle(pem: str) -> list[str]:
     return [f"{found}\n" for found in _PEM.findall(pem)]
+
+
+def is_valid(pem: str, now: float) -> bool:
+    with contextlib.suppress(ValueError):
+        return now < x509.load_pem_x509_certificate(pem.encode()).not_valid_after_utc.timestamp()
+    return False
 
 
 def self_signed(host: str, now: float, validity: float) -> str:
@@ -94,7 +103,7 @@ def renewal(data: Mapping[str, bytes], host: str, now: float, validity: float) -
 def _entries(data: Mapping[str, bytes]) -> dict[str, Certificate]:
     found = {}
     for name in filter(_ENTRY.fullmatch, data):
-        with contextlib.suppress(ValueError):
+        with contextlib.suppress(ValueError, TypeError):
             found[name] = Certificate.parse(data[name].decode(), data[name].decode())
     return found
 
@@ -122,7 +131,6 @@ def from_folder(folder: str) -> list[Certificate]:
         raise InputError(f"{Path(folder, 'ca.crt')}: holds no PEM certificate")
     try:
         certificate = Certificate.parse(f"{key}\n{chain}", authorities)
-        certificate.tls_context()
-    except (ValueError, ssl.SSLError):
+    except (ValueError, TypeError):
         raise InputError(f"{folder}: tls.crt and tls.key must be a matching, unencrypted PEM pair") from None
     return [certificate]

@@ -74,14 +74,15 @@ class Webhooks:
         return f"{self.operator}.{home}.trueup.dev"
 
     def by_configuration(self) -> dict[type[Unstructured], list[AdmissionWebhook[Any]]]:
-        found: dict[type[Unstructured], list[AdmissionWebhook[Any]]] = {}
-        for each in self.admission.values():
-            found.setdefault(_configuration_kind(mutates=each.mutates), []).append(each)
-        return found
+        """Both kinds, since an earlier release may have left rules in the one that is not used now."""
+        return {
+            _configuration_kind(mutates=mutates): [w for w in self.admission.values() if w.mutates == mutates]
+            for mutates in ((True, False) if self else ())
+        }
 
     def manifests(self, endpoint: Endpoint) -> Iterator[dict[str, Any]]:
         """The configurations are empty, so that nothing is sent to an operator that has never run."""
-        for kind in self.by_configuration():
+        for kind in (kind for kind, used in self.by_configuration().items() if used):
             metadata = {"name": self.configuration_name(endpoint.namespace)}
             yield {"apiVersion": kind.api.api_version, "kind": kind.api.kind, "metadata": metadata}
         if self and not endpoint.url:
@@ -140,6 +141,11 @@ def _scopes(webhook: AdmissionWebhook[Any], settings: Settings, home: str) -> di
     sparing = [] if webhook.system_namespaces else [_by_name("NotIn", spared)]
     named = [_by_name("In", set(settings.namespaces))] if settings.namespaces else []
     if settings.namespace_selector is None:
+        if sparing and named and webhook.kind.api.namespaced and spared.issuperset(settings.namespaces):
+            raise InputError(
+                f"the webhook {webhook.name} would see nothing, as it spares {', '.join(sorted(spared))}. "
+                "Watch another namespace, or give it system_namespaces=True"
+            )
         return {"webhook": [*sparing, *named]}
     selected = [*sparing, *_expressions(settings.namespace_selector)]
     if not named:

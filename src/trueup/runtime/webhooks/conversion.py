@@ -1,5 +1,6 @@
 """Converts objects between the versions of a kind. Each version converts to and from one hub. Pure."""
 
+import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,7 +9,7 @@ import msgspec
 
 from trueup.errors import InputError, TrueupError
 from trueup.kube.model.decoding import decode_object, readable
-from trueup.kube.model.objects import Resource, to_manifest
+from trueup.kube.model.objects import Resource
 from trueup.kube.schema.crd import crd, crd_version
 from trueup.kube.schema.zero_values import with_zero_values
 
@@ -71,12 +72,34 @@ class VersionedKind:
         # The model has only some of the metadata, and a conversion may change only these two.
         meta = {"labels": converted.metadata.labels, "annotations": converted.metadata.annotations}
         kept = {name: value for name, value in manifest.get("metadata", {}).items() if name not in meta}
-        return to_manifest(converted) | {"metadata": kept | {k: v for k, v in meta.items() if v}}
+        return exact_manifest(converted) | {"metadata": kept | {k: v for k, v in meta.items() if v}}
 
     def _version(self, api_version: str) -> Version:
         if api_version not in self.others:
             raise TrueupError(f"this operator knows no version {api_version} of {self.hub.api.kind}")
         return self.others[api_version]
+
+
+def exact_manifest(obj: Resource) -> dict[str, Any]:
+    """It leaves out unset fields, but not a null in a mapping, which may mean something."""
+    return {
+        "apiVersion": obj.api.api_version,
+        "kind": obj.api.kind,
+        **_without_unset(obj, msgspec.to_builtins(obj)),
+    }
+
+
+def _without_unset(value: Any, plain: Any) -> Any:
+    if isinstance(value, msgspec.Struct):
+        fields = zip(value.__struct_encode_fields__, msgspec.structs.astuple(value), strict=True)
+        return {
+            name: _without_unset(item, plain[name]) for name, item in fields if plain.get(name) is not None
+        }
+    if dataclasses.is_dataclass(value):
+        return {k: _without_unset(getattr(value, k), item) for k, item in plain.items() if item is not None}
+    if isinstance(value, dict):
+        return dict(zip(plain, map(_without_unset, value.values(), plain.values()), strict=True))
+    return list(map(_without_unset, value, plain)) if isinstance(value, list | tuple) else plain
 
 
 def _run(function: Callable[[Any], Resource], obj: Resource, kind: type[Resource]) -> Resource:

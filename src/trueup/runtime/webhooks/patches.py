@@ -5,7 +5,7 @@ found by comparing the object with its former self, and only they are carried ov
 """
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -19,7 +19,13 @@ class _Fields(dict[str, Any]):
     source: object
 
 
+class _Unordered(list[Any]):
+    """A set's items. Their order says nothing about those that were sent."""
+
+
 def _snapshot(value: Any) -> Any:
+    if isinstance(value, set | frozenset):
+        return _Unordered(msgspec.to_builtins(value, order="deterministic"))
     if isinstance(value, list | tuple):
         return [_snapshot(item) for item in value]
     if isinstance(value, msgspec.Struct):
@@ -31,7 +37,7 @@ def _snapshot(value: Any) -> Any:
     elif isinstance(value, dict):
         items = list(value.items())
     else:
-        return msgspec.to_builtins(value, order="deterministic")
+        return msgspec.to_builtins(value)
     fields = _Fields((name, _snapshot(item)) for name, item in items if item is not None)
     fields.source = value
     return fields
@@ -42,35 +48,43 @@ class Mutation:
 
     def __init__(self, obj: Resource, manifest: dict[str, Any]) -> None:
         self._obj, self._manifest, self._before = obj, manifest, _snapshot(obj)
-        # By the id of a list's item: how it was sent, and how it was decoded. It may move to another list.
-        self._items: dict[int, tuple[Any, Any]] = {}
-        self._note_items(manifest, self._before)
+        # By the id of each model and mapping: how it was sent, and how it was decoded. It may be moved.
+        self._origins: dict[int, tuple[Any, Any]] = {}
+        self._note_origins(manifest, self._before)
 
     def patch(self) -> list[dict[str, Any]]:
         merged = self._merge(self._manifest, self._before, _snapshot(self._obj))
         return list(_differences(self._manifest, merged, ""))
 
-    def _note_items(self, sent: Any, before: Any) -> None:
-        if isinstance(sent, dict) and isinstance(before, dict):
+    def _note_origins(self, sent: Any, before: Any) -> None:
+        if isinstance(sent, dict) and isinstance(before, _Fields):
+            self._origins[id(before.source)] = sent, before
             for name in sent.keys() & before.keys():
-                self._note_items(sent[name], before[name])
+                self._note_origins(sent[name], before[name])
         elif isinstance(sent, list) and isinstance(before, list):
-            for sent_item, item in zip(sent, before, strict=False):
-                if isinstance(item, _Fields):
-                    self._items[id(item.source)] = sent_item, item
-                self._note_items(sent_item, item)
+            for pair in zip(sent, before, strict=False):
+                self._note_origins(*pair)
+
+    def _origin(self, value: Any) -> tuple[Any, Any] | None:
+        return self._origins.get(id(value.source)) if isinstance(value, _Fields) else None
 
     def _merge(self, sent: Any, before: Any, after: Any) -> Any:
         """What was sent, with the changes from `before` to `after`."""
+        sent, before = self._origin(after) or (sent, before)
         if _is_same(before, after):
             return sent
-        if isinstance(before, dict) and isinstance(after, dict):
-            merged = {k: v for k, v in (sent or {}).items() if k in after or k not in before}
+        if isinstance(after, dict):
+            before = before if isinstance(before, dict) else {}
+            merged = (
+                {k: v for k, v in sent.items() if k in after or k not in before}
+                if isinstance(sent, dict)
+                else {}
+            )
             for name, value in after.items():
                 if not _is_same(before.get(name), value):
                     merged[name] = self._merge(merged.get(name), before.get(name), value)
             return merged
-        if isinstance(after, list):
+        if isinstance(after, list) and not isinstance(after, _Unordered):
             former = list(zip(sent, before, strict=False)) if sent and isinstance(before, list) else []
             return [
                 self._merge(*was, item) for was, item in zip(self._match(former, after), after, strict=True)
@@ -79,18 +93,17 @@ class Mutation:
 
     def _match(self, former: list[tuple[Any, Any]], after: list[Any]) -> list[tuple[Any, Any]]:
         """What each item was: the same Python object, an equal one, one of its name, or one in its place."""
-        found = [self._items.get(id(each.source)) if isinstance(each, _Fields) else None for each in after]
+        found = [self._origin(each) for each in after]
         taken = {id(each[1]) for each in found if each}
         left = {place: was for place, was in enumerate(former) if id(was[1]) not in taken}
-        for test in ("equal", "name", "place"):
+        tests: list[Callable[[Any, Any, bool], bool]] = [
+            lambda was, item, _: _is_same(was, item),
+            lambda was, item, _: _name(was) == _name(item) is not None,
+            lambda was, item, in_place: in_place and _name(was) == _name(item),
+        ]
+        for test in tests:
             for place, item in enumerate(after):
-                fitting = (
-                    former_place
-                    for former_place, (_, was) in left.items()
-                    if (test == "equal" and was == item)
-                    or (test == "name" and _name(item) is not None and _name(was) == _name(item))
-                    or (test == "place" and former_place == place and _name(was) == _name(item))
-                )
+                fitting = (at for at, (_, was) in left.items() if test(was, item, at == place))
                 if found[place] is None and (chosen := next(fitting, None)) is not None:
                     found[place] = left.pop(chosen)
         return [each or (None, None) for each in found]

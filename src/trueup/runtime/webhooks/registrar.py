@@ -1,7 +1,7 @@
 """Keeps the API server's side of the webhooks current, and chooses the certificate to serve.
 
 A rotation has no outage because of its order. A new certificate is first added to every `caBundle`. Replicas
-serve it only a round later, and the old one stays trusted long after the last of them has changed over.
+serve it only a round later, and the old one stays trusted until it expires.
 """
 
 import asyncio
@@ -28,8 +28,7 @@ from trueup.runtime.webhooks.certificates import Certificate
 from trueup.runtime.webhooks.configuration import CRD, Endpoint, Webhooks, entries
 
 _LONGEST_ROUND = 10.0
-# The kubelet may take minutes to give another replica its new files.
-_ROUNDS_STILL_TRUSTED = 60
+_MOST_FORMER = 16
 
 
 def choose(
@@ -57,7 +56,7 @@ class Registrar:
         self._webhooks, self._endpoint, self._client, self._settings = webhooks, endpoint, client, settings
         self._serve, self._is_leader, self._report = serve, is_leader, report
         self._host = (
-            URL(endpoint.url).host if endpoint.url else f"{endpoint.service}.{endpoint.namespace}.svc"
+            str(URL(endpoint.url).host) if endpoint.url else f"{endpoint.service}.{endpoint.namespace}.svc"
         )
         self._round = min(_LONGEST_ROUND, settings.check_interval, settings.webhook_cert_validity / 12)
         self._rules = {
@@ -66,7 +65,6 @@ class Registrar:
         }
         self._serving: Certificate | None = None
         self._trusted_since: dict[Certificate, float] = {}
-        self._unwanted_since: dict[str, float] = {}
 
     async def run(self) -> None:
         backoff = Backoff(self._settings.retry_first, self._round)
@@ -96,9 +94,10 @@ class Registrar:
         return HealthStatus(state, cause, time.time() + wait)
 
     async def _step(self) -> None:
-        known, now, host = await self._certificates(), time.time(), self._host or ""
+        known, now, host = await self._certificates(), time.time(), self._host
         if not (offered := [each for each in known if each.serves(host, now)]):
-            raise InputError(f"--webhook-cert-dir: the certificate has expired, or is not for {host}")
+            flaw = "has expired" if known[-1].expires <= now else f"is not for {host}"
+            raise InputError(f"--webhook-cert-dir: the certificate {flaw}")
         serving = self._serving if self._serving and self._serving.serves(host, now) else None
         wanted = [pem for each in (*known, *filter(None, [serving])) for pem in each.authorities]
         writes = [await self._configure(kind, wanted) for kind in self._rules]
@@ -107,8 +106,8 @@ class Registrar:
         self._trusted_since = {each: self._trusted_since.get(each, clock) for each in offered}
         settled = [each for each, since in self._trusted_since.items() if clock - since >= self._round]
         if (chosen := choose(offered, serving, settled)) != self._serving:
-            is_first, self._serving = self._serving is None, chosen
             self._serve(chosen)
+            is_first, self._serving = self._serving is None, chosen
             metrics.WEBHOOK_CERTIFICATE_EXPIRY.set(chosen.expires)
             log.info("serving webhooks", host=host, certificate_expires=timestamp(chosen.expires))
             if is_first and any(writes):  # The API server takes a moment to notice.
@@ -121,7 +120,7 @@ class Registrar:
             Key(self._endpoint.namespace, self._webhooks.secret),
             self._settings.webhook_cert_validity,
         )
-        return await certificates.from_secret(self._client, key, self._host or "", validity)
+        return await certificates.from_secret(self._client, key, self._host, validity)
 
     def _sets_rules(self) -> bool:
         """Replicas of two releases would otherwise undo each other's rules for as long as both run."""
@@ -132,7 +131,9 @@ class Registrar:
         name = self._webhooks.configuration_name(self._endpoint.namespace)
         live = await self._client.get(kind, name)
         stored = live.rest.get("webhooks", []) if live else []
-        bundle = self._bundle([entry["clientConfig"] for entry in stored], wanted)
+        if not (stored or self._rules[kind]):
+            return False
+        bundle = _bundle([entry["clientConfig"] for entry in stored], wanted)
         rules = self._rules[kind] if self._sets_rules() or not stored else stored
         rules = [entry | {"clientConfig": entry["clientConfig"] | bundle} for entry in rules]
         if live is None:
@@ -147,22 +148,17 @@ class Registrar:
         stored = live.spec.get("conversion", {})
         conversion = self._endpoint.conversion() if self._sets_rules() or "webhook" not in stored else stored
         config = conversion["webhook"]["clientConfig"]
-        config = config | self._bundle([stored.get("webhook", {}).get("clientConfig", {})], wanted)
+        config = config | _bundle([stored.get("webhook", {}).get("clientConfig", {})], wanted)
         conversion = conversion | {"webhook": conversion["webhook"] | {"clientConfig": config}}
         if conversion != stored:
             await self._client.patch(live, {"spec": {"conversion": merge_patch(stored, conversion)}})
         return bool(conversion != stored)
 
-    def _bundle(self, configs: Iterable[Mapping[str, Any]], wanted: Sequence[str]) -> dict[str, str]:
-        """The `caBundle`: what is wanted, and what another replica may still serve."""
-        texts = (base64.b64decode(each.get("caBundle", "")).decode(errors="replace") for each in configs)
-        trusted = dict.fromkeys(
-            [*(pem for text in texts for pem in certificates.split_bundle(text)), *wanted]
-        )
-        now, grace = time.monotonic(), _ROUNDS_STILL_TRUSTED * self._round
-        since = {pem: at for pem, at in self._unwanted_since.items() if now - at < 2 * grace}
-        self._unwanted_since = {
-            p: at for p, at in (dict.fromkeys(trusted, now) | since).items() if p not in wanted
-        }
-        kept = "".join(pem for pem in trusted if now - self._unwanted_since.get(pem, now) < grace)
-        return {"caBundle": base64.b64encode(kept.encode()).decode()}
+
+def _bundle(configs: Iterable[Mapping[str, Any]], wanted: Sequence[str]) -> dict[str, str]:
+    """The `caBundle`: what is wanted, and until it expires, what another replica may still serve."""
+    texts = (base64.b64decode(each.get("caBundle", "")).decode(errors="replace") for each in configs)
+    trusted = dict.fromkeys([*(pem for text in texts for pem in certificates.split_bundle(text)), *wanted])
+    others = [pem for pem in trusted if pem not in wanted and certificates.is_valid(pem, time.time())]
+    kept = "".join(pem for pem in trusted if pem in wanted or pem in others[-_MOST_FORMER:])
+    return {"caBundle": base64.b64encode(kept.encode()).decode()}

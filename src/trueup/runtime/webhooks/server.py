@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import functools
 import ssl
 import time
 from collections.abc import AsyncIterator, Callable
@@ -54,8 +53,6 @@ class _Handlers:
         self._setup = dataclasses.replace(
             env, client=Client(env.client.transport, before_write=_refuse_write)
         )
-        self._count = functools.cache(metrics.WEBHOOK_REQUESTS.labels)
-        self._seconds = functools.cache(metrics.WEBHOOK_SECONDS.labels)
 
     async def admit(self, http: web.Request) -> web.Response:
         request, began = (await _read(http, _AdmissionReview)).request, time.monotonic()
@@ -66,8 +63,8 @@ class _Handlers:
             )
         else:
             admission = await review(webhook, request, self._setup)
-            self._count(webhook.name, admission.result).inc()
-            self._seconds(webhook.name).observe(time.monotonic() - began)
+            metrics.WEBHOOK_REQUESTS.labels(webhook.name, admission.result).inc()
+            metrics.WEBHOOK_SECONDS.labels(webhook.name).observe(time.monotonic() - began)
             if admission.result == "refused":
                 meta = (request.object or request.old_object or {}).get("metadata", {})
                 place = {"namespace": meta.get("namespace"), "name": meta.get("name")}
@@ -83,7 +80,9 @@ class _Handlers:
             outcome: dict[str, Any] = {"convertedObjects": converted, "result": {"status": "Success"}}
         except TrueupError as error:
             outcome = {"result": {"status": "Failed", "message": str(error)}}
-        self._count("conversion", "converted" if "convertedObjects" in outcome else "failed").inc()
+        metrics.WEBHOOK_REQUESTS.labels(
+            "conversion", "converted" if "convertedObjects" in outcome else "failed"
+        ).inc()
         return _reply("apiextensions.k8s.io/v1", "ConversionReview", {"uid": request.uid, **outcome})
 
     def _convert(self, manifest: dict[str, Any], desired: str) -> dict[str, Any]:
@@ -141,6 +140,8 @@ async def serve_webhooks(
     address = settings.webhook_address or (":9443" if connection.in_cluster else "127.0.0.1:0")
     async with listening(app, address, "--webhook-address", tls, settings.shutdown_grace) as own_url:
         url = settings.webhook_url or (None if connection.in_cluster else own_url)
+        if url and not settings.webhook_url:
+            log.warning(f"the API server is told to call {url}. If it runs elsewhere, pass --webhook-url")
         endpoint, client = (
             webhooks.endpoint(env.operator_namespace, url),
             Client(env.client.transport, manager=webhooks.operator),
