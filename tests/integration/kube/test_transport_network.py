@@ -50,17 +50,40 @@ async def test_only_reads_are_resent(method, sent):
 
 
 @pytest.mark.parametrize("answer", [SILENCE, reply("unfinished")[:-3]])
-async def test_a_request_times_out(answer):
+@pytest.mark.parametrize("method", ["GET", "POST"])
+async def test_a_request_times_out(answer, method):
     async with answering(answer, request_timeout=0.1) as (transport, _):
         with pytest.raises(Unreachable, match="no answer in 100ms"):
-            await transport.request("GET", "/")
+            await transport.request(method, "/")
 
 
 @pytest.mark.parametrize("status", ["502 Bad Gateway", "302 Found\r\nLocation: /login"])
-async def test_a_gateway_page_is_an_error_and_is_not_followed(status):
+@pytest.mark.parametrize("method", ["GET", "POST"])
+async def test_a_gateway_page_is_an_error_and_is_not_followed(status, method):
     async with answering(reply("<p>\ngateway</p>", status)) as (transport, _):
         with pytest.raises(ApiError, match=f"answered {status[:3]}: <p> gateway"):
-            await transport.request("GET", "/")
+            await transport.request(method, "/")
+
+
+CHUNKED = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n1\r\na\r\n1\r\nb\r\n0\r\n\r\n"
+
+
+async def test_a_write_never_gets_the_answer_to_another():
+    replies = (
+        CHUNKED,
+        reply("1") + reply("unasked"),
+        reply("2"),
+        b"nonsense\r\n\r\n",
+        reply("cut")[:-1],
+        reply("3"),
+    )
+    async with answering(*replies, request_timeout=0.5) as (transport, seen):
+        assert [await transport.request("PUT", "/a%2Fb") for _ in range(3)] == [b"ab", b"1", b"2"]
+        for cause in ("not HTTP", "no answer"):
+            with pytest.raises(Unreachable, match=cause):
+                await transport.request("PUT", "/a%2Fb")
+        assert await transport.request("PUT", "/a%2Fb") == b"3"
+    assert seen == ["PUT /prefix/a%2Fb"] * 6
 
 
 async def test_blank_lines_are_skipped_and_half_a_line_is_never_delivered():

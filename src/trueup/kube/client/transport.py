@@ -4,9 +4,9 @@ import asyncio
 import functools
 import ssl
 import tempfile
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 from urllib.parse import urlencode
 
 import aiohttp
@@ -16,8 +16,10 @@ from yarl import URL
 from trueup.durations import format_duration
 from trueup.kube.client.connection import Connection
 from trueup.kube.client.credentials import Credential, CredentialsError
+from trueup.kube.client.write_pool import WritePool
 from trueup.kube.errors import TooManyRequests, Unauthorized, Unreachable, error_from_response
 
+T = TypeVar("T")
 Params = Mapping[str, str | int]
 
 JSON, MERGE_PATCH = "application/json", "application/merge-patch+json"
@@ -51,6 +53,7 @@ class Transport:
         self._credential: Credential | None = None
         self._headers: list[tuple[str, str]] = []
         self._tls: ssl.SSLContext | None = None
+        self._writes: WritePool | None = None
 
     async def __aenter__(self) -> Self:
         self._session = aiohttp.ClientSession(
@@ -63,6 +66,8 @@ class Transport:
         return self
 
     async def __aexit__(self, *_: object) -> None:
+        if self._writes is not None:
+            self._writes.close()
         await self._session.close()
 
     async def request(
@@ -76,11 +81,14 @@ class Transport:
         before_attempt: Callable[[], None] | None = None,
     ) -> bytes:
         """The body of a successful reply. `before_attempt` runs right before every attempt, and may raise."""
-        # The server compresses only replies above 128 KiB.
-        headers = [("Accept-Encoding", "gzip" if self.connection.compression else "identity")]
-        if body is not None:
-            headers.append(("Content-Type", content_type))
-        return (await self._send(method, self._url(path, params), headers, body, before_attempt))[1]
+        if method == "GET" or self.connection.proxy:
+            # The server compresses only replies above 128 KiB.
+            headers = [("Accept-Encoding", "gzip" if self.connection.compression else "identity")]
+            headers += [] if body is None else [("Content-Type", content_type)]
+            attempt = functools.partial(self._attempt, method, _target(path, params), headers, body, False)
+            return (await self._send(method, attempt, before_attempt))[1]
+        write = functools.partial(self._write, method, _target(path, params), content_type, body or b"")
+        return await self._send(method, write, before_attempt)
 
     async def json(self, method: str, path: str, body: object = None, *, params: Params | None = None) -> Any:
         """Like `request`, with plain data in and out. A PATCH is a merge patch."""
@@ -96,27 +104,20 @@ class Transport:
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         """The non-empty lines of a long reply. They end when the server ends it; a cut is `Unreachable`."""
         headers = [("Accept-Encoding", "identity")]
-        response, _ = await self._send("GET", self._url(path, params), headers, streaming=True)
+        attempt = functools.partial(self._attempt, "GET", _target(path, params), headers, None, True)
+        response, _ = await self._send("GET", attempt)
         try:
             async with aclosing(self._lines(response.content, idle_timeout)) as lines:
                 yield lines
         finally:
             response.close()
 
-    def _url(self, path: str, params: Params | None) -> URL:
-        return URL(
-            self.connection.server + (f"{path}?{_query(*params.items())}" if params else path), encoded=True
-        )
-
     async def _send(
         self,
         method: str,
-        url: URL,
-        headers: list[tuple[str, str]],
-        body: bytes | None = None,
+        attempt: Callable[[], Awaitable[T]],
         before_attempt: Callable[[], None] | None = None,
-        streaming: bool = False,
-    ) -> tuple[aiohttp.ClientResponse, bytes]:
+    ) -> T:
         source = self.connection.credentials
         throttled, dropped, refreshed = 0, 0, False
         while True:
@@ -126,7 +127,7 @@ class Transport:
             if before_attempt is not None:
                 before_attempt()
             try:
-                return await self._attempt(method, url, headers, body, streaming)
+                return await attempt()
             except _Dropped as error:
                 dropped += 1
                 if method != "GET" or dropped > _DROPPED_RETRIES:
@@ -143,14 +144,25 @@ class Transport:
                     raise
                 refreshed = True
 
+    async def _write(self, method: str, target: str, content_type: str, body: bytes) -> bytes:
+        assert self._writes is not None
+        try:
+            async with asyncio.timeout(self._request_timeout):
+                reply = await self._writes.send(method, target, content_type, body)
+        except OSError as error:
+            raise self._unreachable(error) from None
+        if not 200 <= reply.status < 300:
+            raise error_from_response(*reply)
+        return reply.body
+
     async def _attempt(
-        self, method: str, url: URL, headers: list[tuple[str, str]], body: bytes | None, streaming: bool
+        self, method: str, target: str, headers: list[tuple[str, str]], body: bytes | None, streaming: bool
     ) -> tuple[aiohttp.ClientResponse, bytes]:
         try:
             async with asyncio.timeout(self._request_timeout):
                 response = await self._session.request(
                     method,
-                    url,
+                    URL(self.connection.server + target, encoded=True),
                     data=body,
                     headers=self._headers + headers,
                     ssl=self._tls or True,
@@ -200,6 +212,11 @@ class Transport:
         self._headers = [("User-Agent", "trueup"), ("Accept", JSON), *self.connection.impersonation]
         if credential.token:
             self._headers.append(("Authorization", f"Bearer {credential.token}"))
+        if self._writes is not None:
+            self._writes.close()
+        self._writes = WritePool(
+            self.connection.server, self._tls, self.connection.tls_server_name, self._headers
+        )
         self._credential = credential
 
     def _unreachable(self, error: Exception) -> Unreachable:
@@ -207,6 +224,8 @@ class Transport:
             cause = f"no answer in {format_duration(self._request_timeout)}"
         elif isinstance(error, aiohttp.ClientConnectorCertificateError):
             cause = f"its certificate is not trusted: {error.certificate_error}"
+        elif isinstance(error, ssl.SSLCertVerificationError):
+            cause = f"its certificate is not trusted: {error}"
         elif isinstance(error, aiohttp.ClientConnectorError):
             cause = str(error.os_error) or "the connection was closed"
         elif isinstance(error, aiohttp.ClientResponseError):  # its text would show a proxy's password
@@ -217,6 +236,10 @@ class Transport:
             cause = str(error) or type(error).__name__
         route = " through the proxy" if self.connection.proxy else ""
         return Unreachable(f"cannot reach Kubernetes at {self.connection.server}{route}: {cause}")
+
+
+def _target(path: str, params: Params | None) -> str:
+    return f"{path}?{_query(*params.items())}" if params else path
 
 
 @functools.lru_cache(maxsize=64)
