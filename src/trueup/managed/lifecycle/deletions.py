@@ -143,9 +143,9 @@ class Deletions:
         """`go` has already been counted."""
         uid = kind.obj.metadata.uid
         await _publish(kind.obj, [uid], ctx)
-        if (hold := self._held.get(uid)) and _is_unchanged(hold, ctx):
-            return hold
         async with self._lock:
+            if (hold := self._held.get(uid)) and _is_unchanged(hold, ctx):
+                return hold
             deletion = self._nominated.get(uid)
             if deletion is not None and deletion.exempt and not await _state_of(deletion, type(kind), ctx):
                 return "go"
