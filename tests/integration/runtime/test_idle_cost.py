@@ -48,7 +48,7 @@ async def test_a_worker_has_the_fence_when_its_key_comes_from_outside_the_operat
 
     @operator.controller(trueup.ConfigMap, fields="metadata.name=one")
     async def write_after_losing_the_lease(obj, ctx):
-        running._fence.close()
+        running._election.fence.close()
         with contextlib.suppress(NotLeaderError):
             trueup.ensure_leader()
             return fenced.append(False)

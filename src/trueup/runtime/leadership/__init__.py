@@ -1,4 +1,5 @@
-"""Who may write. `lease.py` elects a leader, `fence.py` stops the rest, `owner_id.py` names the install.
+"""Who may write. Begin with `election.py`. `fence.py` stops the rest, and `owner_id.py` names the install.
 
-With --shards, `shard_leases.py` takes the place of the election, and `shards.py` says what is whose.
+`lease.py` elects one leader. With --shards, `shard_leases.py` takes its place,
+and `shards.py` says what is whose.
 """

@@ -3,10 +3,9 @@
 import asyncio
 import contextlib
 import functools
-import math
 import os
 import socket
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,14 +21,12 @@ from trueup.kube.model.builtin import ObjectReference
 from trueup.kube.model.objects import Key
 from trueup.runtime.controllers.base import Controller, run_periodic_work
 from trueup.runtime.health.monitor import HealthMonitor
-from trueup.runtime.health.published import ShardReport, keep_publishing, report_name
+from trueup.runtime.health.published import keep_publishing, report_name
 from trueup.runtime.health.rules import HEALTHY, HealthStatus
 from trueup.runtime.health.tree import HealthChange, HealthReport, Scope, State
-from trueup.runtime.leadership.fence import FENCE, Fence, ensure_leader
-from trueup.runtime.leadership.lease import Elector
+from trueup.runtime.leadership.election import Election
+from trueup.runtime.leadership.fence import FENCE
 from trueup.runtime.leadership.owner_id import find_owner_id, install_name
-from trueup.runtime.leadership.shard_leases import ShardElector
-from trueup.runtime.leadership.shards import Shards
 from trueup.runtime.process.http import serve
 from trueup.runtime.process.services import Environment
 from trueup.runtime.process.tasks import Supervisor, cancel_all
@@ -72,14 +69,12 @@ class RunningOperator:
         self._is_dry_run = any(isinstance(s, DryRunSwitch) and s.dry_run for s in extra_settings.values())
         self._monitor = HealthMonitor(declared.name, settings, declared.health_callbacks)
         self._supervisor = Supervisor(settings, self._monitor.root)
-        self._fence, self._shards = Fence(), Shards()
+        self._election = Election(settings, self._monitor)
         self._controllers: Sequence[Controller] = ()
         self._selection: NamespaceSelection | None = None
-        self._elector: Elector | ShardElector | None = None
         self._on_lead: Callable[[], None] = lambda: None
         self._stop = asyncio.Event()
         self._started = asyncio.Event()
-        self._leadership_changed = asyncio.Event()
 
     @property
     def is_ready(self) -> bool:
@@ -87,12 +82,12 @@ class RunningOperator:
 
     @property
     def is_leader(self) -> bool:
-        return self._fence.remaining() > 0
+        return self._election.is_leader
 
     @property
     def shards(self) -> frozenset[int]:
         """Those that it acts for now."""
-        return self._shards.held if self.is_leader else frozenset()
+        return self._election.shards.held if self.is_leader else frozenset()
 
     def health(self) -> HealthReport:
         return self._monitor.root.report()
@@ -150,16 +145,13 @@ class RunningOperator:
             if self._declared.webhooks and not self._is_dry_run:
                 await self._serve_webhooks(env, stack)
             self._start_controllers(env)
-            if self._settings.leader_election:
-                self._start_election(env, Key(env.operator_namespace, name), stack)
-            else:
-                self._fence.extend(math.inf)
+            self._election.start(env, Key(env.operator_namespace, name), stack)
             env.itself = _self_reference(env, name, transport.connection.in_cluster)
             self._monitor.send_events(env.events, env.itself)
             self._monitor.set_essential("kubernetes", HEALTHY)
             self._started.set()
             while True:
-                await self._wait_for_leadership(leading=True)
+                await self._election.wait(leading=True)
                 await self._lead(env, Key(env.operator_namespace, report_name(name)))
 
     async def _connect(self, transport: Transport) -> Environment:
@@ -170,18 +162,18 @@ class RunningOperator:
         owner_id = await find_owner_id(reader, settings, required=required, report=report)
         home = settings.operator_namespace or transport.connection.namespace
         timing = WatchTiming(settings.watch_timeout, settings.retry_first, settings.watch_retry_longest)
-        shards = Shards() if settings.shards == 1 else Shards(settings.shards, frozenset())
+        shards = self._election.shards
         metrics.SHARDS.set(shards.count)
         pool = InformerPool(reader, timing, self._supervisor, shards)
         events = EventRecorder(reader, name, home, settings.event_interval)
         in_cluster = transport.connection.in_cluster
-        FENCE.set(self._fence)
+        FENCE.set(self._election.fence)
         return Environment(
             settings=settings,
             operator_namespace=home,
             owner_id=owner_id,
-            client=Client(transport, manager=name, before_write=self._check_fence, observer=pool),
-            fence=self._fence,
+            client=Client(transport, manager=name, before_write=self._election.check_fence, observer=pool),
+            fence=self._election.fence,
             shards=shards,
             events=events,
             pool=pool,
@@ -224,54 +216,9 @@ class RunningOperator:
             return {"leader": self.is_leader}
         return {"leader": self.is_leader, "shards": {"count": count, "held": sorted(self.shards)}}
 
-    def _check_fence(self) -> None:
-        self._fence.check()
-        ensure_leader()  # The caller may be left over from an earlier term.
-
-    def _start_election(self, env: Environment, key: Key, stack: contextlib.AsyncExitStack) -> None:
-        client, settings, shown = Client(env.client.transport), self._settings, list[object]()
-
-        def changed() -> None:
-            if isinstance(elector, ShardElector):
-                env.pool.keep_shards(elector.cached)
-            if shown != (shown_now := [elector.health, self._shard_report()]):
-                shown[:] = shown_now
-                self._monitor.set_essential("lease", elector.health)
-                self._monitor.changed.set()
-            self._leadership_changed.set()
-
-        elector: Elector | ShardElector
-        if settings.shards > 1:
-            elector = ShardElector(
-                client, key, settings.shards, settings.lease_duration, self._monitor, changed
-            )
-        else:
-            elector = Elector(
-                client,
-                key,
-                settings.lease_duration,
-                self._fence,
-                is_ready=lambda: self.is_ready,
-                is_fatal=lambda: self._monitor.any_fatal,
-                on_change=changed,
-            )
-        self._elector = elector
-        self._monitor.listeners.append(elector.nudge)
-        changed()
-        stack.push_async_callback(elector.release)
-        stack.push_async_callback(cancel_all, [self._supervisor.spawn("lease", elector.run)])
-
-    def _shard_report(self) -> list[ShardReport]:
-        return self._elector.report if isinstance(self._elector, ShardElector) else []
-
-    async def _wait_for_leadership(self, *, leading: bool) -> None:
-        while (self._elector is None or self._elector.leading) != leading:
-            self._leadership_changed.clear()
-            await self._leadership_changed.wait()
-
     async def _lead(self, env: Environment, report_key: Key) -> None:
-        identity = self._elector.identity if self._elector else socket.gethostname()
-        with self._term(env):
+        identity = self._election.identity
+        with self._election.term(env):
             shards = {"shards": sorted(env.shards.held)} if env.shards.count > 1 else {}
             log.info("leading", identity=identity, owner_id=env.owner_id, **shards)
             metrics.LEADER.set(1)
@@ -280,12 +227,12 @@ class RunningOperator:
             for controller in self._controllers:
                 controller.lead()
             report = functools.partial(
-                keep_publishing, env, report_key, self._monitor, identity, self._shard_report
+                keep_publishing, env, report_key, self._monitor, identity, self._election.shard_report
             )
             publishes = self._declared.publishes_report and not self._is_dry_run and env.shards.has_first
             reporting = [self._supervisor.spawn("report", report)] if publishes else []
             try:
-                await self._wait_for_leadership(leading=False)
+                await self._election.wait(leading=False)
                 if self.is_leader:
                     log.info("the shards are being divided anew")
                 else:
@@ -294,22 +241,6 @@ class RunningOperator:
                 grace = self._settings.shutdown_grace if self._stop.is_set() or self.is_leader else 0
                 await asyncio.gather(cancel_all(reporting), *(c.stand_down(grace) for c in self._controllers))
                 metrics.stand_down()
-
-    @contextlib.contextmanager
-    def _term(self, env: Environment) -> Iterator[None]:
-        """With shards, each set of them has a fence of its own, which all that is started for it inherits."""
-        if not isinstance(elector := self._elector, ShardElector):
-            yield
-            return
-        self._shards, self._fence = elector.begin_term()
-        env.shards, env.fence = self._shards, self._fence
-        FENCE.set(self._fence)
-        try:
-            yield
-        finally:
-            self._fence.close()
-            env.shards = Shards(env.shards.count, frozenset())
-            elector.end_term()
 
     async def _flush_events(self, env: Environment) -> None:
         with contextlib.suppress(TimeoutError):
