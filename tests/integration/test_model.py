@@ -1,9 +1,14 @@
 """A short search for a history that destroys what should stay, and the histories that once did."""
 
+import asyncio
+from unittest import mock
+
 import pytest
 from model.machine import HOSTS, VAULTS, People
 from model.search import WITHOUT, quietly, search
 from model.world import Flags
+
+from trueup.managed.lifecycle import reconcile
 
 
 def test_no_history_destroys_what_should_stay():
@@ -266,6 +271,25 @@ def test_approving_a_later_hold_ends_an_earlier_rejection():
         people.wait(70)
         state = people.world.vaults["v2"].state
         assert (state.size, state.region, people._holds()) == (2, "south", [])
+
+    with quietly():
+        play(history)
+
+
+def test_an_approval_that_arrives_during_a_pass_ends_the_rejection():
+    def history(people):
+        async def approving_late(ask, *more, is_approved=reconcile.is_approved):
+            for hold in people._holds():
+                people._answer(hold, True)
+            await asyncio.sleep(0.1)
+            return await is_approved(ask, *more)
+
+        people.world.gate_is_shut = True
+        people.edit("v2", "size", approve=False)
+        with mock.patch.object(reconcile, "is_approved", approving_late):
+            people.wait(70)
+        assert people.world.vaults["v2"].state.size == 2
+        assert "rejected" not in people.api.get("vaults", "shop", "v2")["status"]
 
     with quietly():
         play(history)

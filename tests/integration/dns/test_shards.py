@@ -55,7 +55,7 @@ async def test_zones_are_divided_and_the_brake_counts_all_of_them(cluster, aws, 
             await declare(cluster, name, count, *domains)
         await declare(cluster, "nowhere", 1, "elsewhere.test")
         await eventually(lambda: hosts(route53, zones) == [5, 5])
-        assert [zones_of(each) & set(domains) for each in replicas] == [{name} for name in domains]
+        await eventually(lambda: [zones_of(r) & set(domains) for r in replicas] == [{d} for d in domains])
         assert ", in zone" in await told(cluster, "many", "RecordsInSync")
         await told(cluster, "nowhere", "NoZone")
 

@@ -31,6 +31,8 @@ class Writers:
 
     def replica(self, name, count, **flags):
         async def reconcile(plant, ctx):
+            if plant.metadata.namespace not in self.namespaces:
+                return None  # Another test's.
             self.contexts[name] = ctx
             others = self._passes.setdefault(plant.key, {})
             others[name] = FENCE.get()

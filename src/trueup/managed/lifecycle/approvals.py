@@ -59,11 +59,15 @@ async def read_rejections(kind: ManagedKind[Any, Any], ctx: Context, *, fresh: b
         if hold.decision == "rejected":
             rejected = dict.fromkeys(hold.held_ids, obj.metadata.generation) | rejected
         elif hold.decision == "approved":
-            rejected = {id: at for id, at in rejected.items() if id not in hold.listed_ids}
+            rejected = _without(rejected, hold)
     status.rejected = rejected or None
     # A rejected Hold stays, and someone else may be the one who deletes it.
     await history.record(ctx, [each for hold in holds for each in hold.past_decisions()])
     return {"rejected": frozenset(rejected), "heard": rejections_in(holds)}
+
+
+def _without(rejected: dict[str, int], approved: Hold) -> dict[str, int]:
+    return {id: at for id, at in rejected.items() if id not in approved.listed_ids}
 
 
 async def is_approved(ask: Ask, facts: Facts[Any], ctx: Context) -> bool:
@@ -79,7 +83,9 @@ async def is_approved(ask: Ask, facts: Facts[Any], ctx: Context) -> bool:
         draft = holds.draft(ask.reason, ask.summary, ask.held, [reference_to(obj)], *conditions)
         (hold,) = await _keep_only([draft], facts, ctx)
     facts.status.hold = hold.metadata.name
-    if hold.decision != "approved":
+    if hold.decision == "approved":  # Perhaps only since this pass read the rejections.
+        facts.status.rejected = _without(facts.status.rejected or {}, hold) or None
+    else:
         facts.status.plan = [str(change) for change in ask.withheld]
         is_asked_again = hold.decision == "pending" and any(map(facts.is_rejected, ask.held))
         remarks = "It was rejected before. " * is_asked_again
