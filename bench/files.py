@@ -28,8 +28,8 @@ async def files():
     with tempfile.TemporaryDirectory(prefix="trueup-bench-") as directory:
         for form, text in _shapes():
             (path := Path(directory, f"values.{form.lower()}")).write_text(text)
-            process = subprocess.Popen([*TRUEUP, "check", path], stderr=subprocess.PIPE, text=True)
-            said, usage = process.stderr.read(), os.wait4(process.pid, 0)[2]
+            process = subprocess.Popen([*TRUEUP, "check", path], stdout=subprocess.PIPE, text=True)
+            said, usage = process.stdout.read(), os.wait4(process.pid, 0)[2]
             assert "no Corefile" in said, said
             cost = {"cpu": usage.ru_utime + usage.ru_stime, "mib": usage.ru_maxrss / 1024}
             print(form, cost, flush=True)
