@@ -21,6 +21,7 @@ from trueup.kube.model.objects import Model, epoch_seconds, timestamp
 DeletionState = Literal["counted", "held", "approved", "cleared", "rejected"]
 # The scope of what release 0.1.0 stored, until the deletion is seen again.
 _UNPLACED = ""
+_MOST_HEARD = 50
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +77,9 @@ class Ledger(Model, omit_defaults=True):
     must_hold: Annotated[dict[str, str], "The shards that have a part of a held burst, and why."] = field(
         default_factory=dict
     )
+    heard: Annotated[list[str], "With shards, the last Holds whose rejections were taken."] = field(
+        default_factory=list
+    )
     # Release 0.1.0's spelling, by object UID. It is read, and never written.
     begun: dict[str, StartedDeletions] = field(default_factory=dict)
     verdicts: dict[str, DeletionState] = field(default_factory=dict)
@@ -107,6 +111,7 @@ class Ledger(Model, omit_defaults=True):
             cause=self.cause,
             apart=dict(self.apart),
             must_hold=dict(self.must_hold),
+            heard=list(self.heard),
         )
 
     def party_of(self, deletion: Deletion) -> str:
@@ -191,7 +196,10 @@ def _take_whole(ledger: Ledger, hold: Hold, deletions: Sequence[Deletion]) -> bo
 def keep_for_others(ledger: Ledger, hold: Hold) -> None:
     """If the ledger was lost, a rejection may be about deletions that only another replica sees."""
     rejected = {id for part in hold.parts() if part.decision == "rejected" for id in part.held_ids}
-    ledger.remember_unplaced(dict.fromkeys(rejected.difference(*ledger.states.values()), "rejected"))
+    # A Hold may be seen again after its rejection has ended.
+    if rejected and hold.metadata.uid not in ledger.heard:
+        ledger.heard = [*ledger.heard[-_MOST_HEARD:], hold.metadata.uid]
+        ledger.remember_unplaced(dict.fromkeys(rejected.difference(*ledger.states.values()), "rejected"))
 
 
 def forget(ledger: Ledger, asked: Collection[str], has_ended: Callable[[str, str], bool]) -> None:
@@ -226,9 +234,12 @@ class Burst:
     whole: str | None = None
     # By kind, the uncounted deletions that other replicas judge. Theirs are among the survivors too.
     elsewhere: Mapping[str, int] = dataclasses.field(default_factory=dict)
-    # The shards that have those, and a test for this replica's own.
-    other_shards: Collection[str] = ()
-    is_own_shard: Callable[[str], bool] = lambda shard: True
+    # The names of all shards, of those that other replicas hold, and of those that have such deletions.
+    shards: Collection[str] = ()
+    foreign_shards: Collection[str] = ()
+    deleting_shards: Collection[str] = ()
+    # False while some scope cannot be read, so that more deletions may yet show.
+    is_whole: bool = True
 
     def populations(self) -> Counter[str]:
         going = Counter(each.kind for each in self.deletions if not each.exempt)
@@ -239,10 +250,8 @@ def start(ledger: Ledger, burst: Burst, due: Sequence[Deletion], now: float, set
     """Counts the `due` deletions that may go ahead, or holds the whole burst."""
     ledger.started = [each for each in ledger.started if now - epoch_seconds(each.at) < settings.brake_window]
     _rejoin(ledger, burst)
-    # A burst is held whole. Part of it may not be due yet, and a rejection takes the rest out of the count.
-    told = [ledger.must_hold.pop(shard) for shard in list(ledger.must_hold) if burst.is_own_shard(shard)]
-    if told or any(not each.exempt for each in due):
-        _hold(ledger, burst, settings, next(iter(told), None))
+    if (told := _told_to_hold(ledger, burst)) or any(not each.exempt for each in due):
+        _hold(ledger, burst, settings, told)
     states = [(each, ledger.state_of(each)) for each in due]
     going = [each for each, state in states if state == "approved" or (state is None and not each.exempt)]
     for deletion in going:
@@ -252,11 +261,21 @@ def start(ledger: Ledger, burst: Burst, due: Sequence[Deletion], now: float, set
         ledger.note_started(kind, timestamp(now), count, populations[kind], namespace)
 
 
+def _told_to_hold(ledger: Ledger, burst: Burst) -> str | None:
+    """Why another shard has held its part. Once that is rejected, the count would let ours go."""
+    for former in [name for name in ledger.must_hold if burst.shards and name not in burst.shards]:
+        ledger.must_hold |= dict.fromkeys(burst.shards, ledger.must_hold.pop(former))
+    own = {name: cause for name, cause in ledger.must_hold.items() if name not in burst.foreign_shards}
+    for name in own if burst.is_whole else ():
+        del ledger.must_hold[name]
+    return next(iter(own.values()), None)
+
+
 def _hold(ledger: Ledger, burst: Burst, settings: GuardSettings, told: str | None) -> None:
     """The count over all namespaces says what waits. A namespace's own count says only in which Hold."""
     undecided, cause = _undecided(ledger, burst), _cause_to_trip(ledger, burst, settings)
-    if cause and not told:
-        ledger.must_hold |= dict.fromkeys(burst.other_shards, cause)
+    if cause:
+        ledger.must_hold |= dict.fromkeys(burst.deleting_shards, cause)
     cause = cause or told
     for namespace in {each.namespace for each in undecided if cause} - {""}:
         if its_own := _cause_to_trip(*_alone(namespace, ledger, burst), settings):

@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import hashlib
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -26,11 +27,20 @@ class _Metadata(Model):
     namespace: str = ""
     managed_fields: list[dict[str, Any]] = msgspec.field(default_factory=list)
 
-    def patch(self, api: Api) -> dict[str, Any]:
+    def patch(self, api: Api, staying: Collection[str]) -> dict[str, Any]:
         """A server-side apply fails on an object whose managedFields name a version that has been removed."""
-        entries = [each | {"apiVersion": api.api_version} for each in self.managed_fields]
-        changed = {"metadata": {"resourceVersion": self.resource_version, "managedFields": entries}}
-        return changed if entries != self.managed_fields else {}
+        entries: dict[tuple[Any, ...], dict[str, Any]] = {}
+        for each in self.managed_fields:
+            moved = each if each.get("apiVersion") in staying else each | {"apiVersion": api.api_version}
+            # Of two with one identity, the API server would keep only the last.
+            identity = tuple(moved.get(key) for key in ("manager", "operation", "subresource", "apiVersion"))
+            entries[identity] = _united(entries.get(identity, {}), moved)
+        changed = {"resourceVersion": self.resource_version, "managedFields": list(entries.values())}
+        return {"metadata": changed} if changed["managedFields"] != self.managed_fields else {}
+
+
+def _united(one: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+    return one | {k: _united(one.get(k, {}), v) if isinstance(v, dict) else v for k, v in other.items()}
 
 
 class _Object(Model):
@@ -59,10 +69,12 @@ async def migrate_objects(client: Client, name: str, *, dry_run: bool = False) -
     stored = crd.status.get("storedVersions", [])
     result = Migration(name, storage, stored, stored)
     api = _served_api(crd.spec, storage)
+    lasting = (each["name"] for each in crd.spec["versions"] if each["served"] and not each.get("deprecated"))
+    staying = {f"{api.group}/{name}" for name in lasting if name not in stored}
     await _until_it_stores(client, api, storage)
     # All the names first: a listing expires if its pages are read slowly.
     listed = [_decode(raw).metadata async for page in client.pages(api) for raw in page.items or ()]
-    due = [each for each in listed if stored != [storage] or each.patch(api)]
+    due = [each for each in listed if stored != [storage] or each.patch(api, staying)]
     result.objects, turns = len(due), iter(due)
     if dry_run:
         return result
@@ -70,7 +82,7 @@ async def migrate_objects(client: Client, name: str, *, dry_run: bool = False) -
     async def rewrite() -> None:
         for each in turns:
             try:
-                await _rewrite(client, api, each)
+                await _rewrite(client, api, each, staying)
             except NotFound:
                 pass
             except ApiError as error:
@@ -86,15 +98,15 @@ async def migrate_objects(client: Client, name: str, *, dry_run: bool = False) -
     return result
 
 
-async def _rewrite(client: Client, api: Api, meta: _Metadata) -> None:
+async def _rewrite(client: Client, api: Api, meta: _Metadata, staying: Collection[str]) -> None:
     """Even an empty patch has the object stored again."""
     path = path_to(api, meta.namespace, meta.name)
     for _ in range(1, _ATTEMPTS):
         with contextlib.suppress(Conflict):
-            await client.transport.json("PATCH", path, meta.patch(api))
+            await client.transport.json("PATCH", path, meta.patch(api, staying))
             return
         meta = _decode(await client.transport.request("GET", path)).metadata
-    await client.transport.json("PATCH", path, meta.patch(api))
+    await client.transport.json("PATCH", path, meta.patch(api, staying))
 
 
 def _versions(crd: Any) -> object:

@@ -1,6 +1,7 @@
 """What load balancers and networks do, which the API server itself cannot show."""
 
 import asyncio
+import socket
 from contextlib import asynccontextmanager, closing, suppress
 
 import pytest
@@ -94,3 +95,24 @@ async def test_blank_lines_are_skipped_and_half_a_line_is_never_delivered():
         assert [await anext(lines), await anext(lines)] == [b"a", b"b"]
         with pytest.raises(Unreachable, match="middle of a line"):
             await anext(lines)
+
+
+async def test_a_write_tries_the_next_address_and_takes_a_reply_that_ends_with_the_connection(monkeypatch):
+    async def serve(reader, writer):
+        with closing(writer):
+            await reader.readuntil(b"\r\n\r\n")
+            writer.write(b"HTTP/1.1 200 OK\r\n\r\nwhole")
+
+    loop, connect = asyncio.get_running_loop(), asyncio.get_running_loop().sock_connect
+    async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+        silent, good = ("127.0.0.1", 1), server.sockets[0].getsockname()
+
+        async def resolve(*_, **__):
+            return [(socket.AF_INET, socket.SOCK_STREAM, 0, "", each) for each in (silent, good)]
+
+        monkeypatch.setattr(loop, "getaddrinfo", resolve)
+        monkeypatch.setattr(
+            loop, "sock_connect", lambda sock, to: loop.create_future() if to == silent else connect(sock, to)
+        )
+        async with Transport(Connection("http://localhost"), 5) as transport:
+            assert await transport.request("POST", "/") == b"whole"

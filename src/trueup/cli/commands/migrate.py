@@ -40,4 +40,7 @@ def _lines(done: Migration, dry_run: bool) -> list[str]:
         ]
     if dry_run:
         return [f"{done.objects} objects would be written as {version}. The CRD has stored {before}."]
-    return [f"{done.objects} objects are stored as {version}. The CRD's other versions can be removed."]
+    return [
+        f"{done.objects} objects are stored as {version}.",
+        "Before you remove a version, stop serving it and run this again.",
+    ]

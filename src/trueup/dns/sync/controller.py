@@ -304,8 +304,11 @@ class DnsController:
         def has_ended(zone_id: str, id: str) -> bool:
             return zone_id in self.zones and end_test(zone_id)(id)
 
+        is_whole = not any(z.error for z in zones) and not any(a.error for a in self.accounts.values())
         is_idle = all(sync.is_idle for sync in zones)
-        wait = await self.gate.review(self._pending(), survivors, caught_up_to, has_ended, is_idle=is_idle)
+        wait = await self.gate.review(
+            self._pending(), survivors, caught_up_to, has_ended, is_idle=is_idle, is_whole=is_whole
+        )
         for sync in zones if (fresh := self.gate.cleared - cleared) else ():
             states = sync.names.unsettled.items()
             sync.touch(name for name, state in states if any(each.key in fresh for each in state.deletions))

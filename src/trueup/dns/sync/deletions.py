@@ -99,6 +99,7 @@ class DeletionGate:
         has_ended: Callable[[str, str], bool],
         *,
         is_idle: bool = True,
+        is_whole: bool = True,
     ) -> float | None:
         """Moves deletions into `cleared`, and says when to look again."""
         now = self._ctx.use(Clock).monotonic(), asyncio.get_running_loop().time()
@@ -118,7 +119,7 @@ class DeletionGate:
             self._on_delayed([each for each in new if ledger.state_of(each) is None])
         waiting = [each for each in pending if ledger.state_of(each) in (None, "held", "approved")]
         due, wait = self._due(waiting, *now, caught_up_to)
-        burst = Burst(deletions=pending, survivors=survivors, noun="records", whole="DNS")
+        burst = Burst(deletions=pending, survivors=survivors, noun="records", whole="DNS", is_whole=is_whole)
         if tallies:
             tallies.answer(pending, survivors, caught_up_to, is_idle=is_idle)
             due, burst = tallies.agreed(due, ledger), tallies.with_others(burst)

@@ -82,13 +82,14 @@ class Tallies:
     def with_others(self, burst: Burst) -> Burst:
         """It gains the other replicas' uncounted deletions, and their records that stay."""
         others, shards = self._store.others_tallies(), self._ctx.shards
-        foreign = {f"{n}/{shards.count}" for n in range(shards.count) if n not in shards.held}
+        names = [f"{n}/{shards.count}" for n in range(shards.count)]
         return dataclasses.replace(
             burst,
             survivors=sum((Counter(each.staying) for each in others), Counter(burst.survivors)),
             elsewhere=sum((Counter(each.waiting) for each in others), Counter[str]()),
-            other_shards=[f"{n}/{each.of}" for each in others if each.waiting for n in each.shards],
-            is_own_shard=lambda shard: shard not in foreign,
+            shards=names,
+            foreign_shards=[name for n, name in enumerate(names) if n not in shards.held],
+            deleting_shards=[names[n] for each in others if each.waiting for n in each.shards],
         )
 
     def _silent(self, round: int) -> set[int]:

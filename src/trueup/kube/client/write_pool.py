@@ -4,10 +4,12 @@ It knows no proxy, compression or streaming, and never sends a request again.
 """
 
 import asyncio
+import socket
 import ssl
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 
+import aiohappyeyeballs
 import httptools
 from yarl import URL
 
@@ -31,7 +33,7 @@ class _Connection(asyncio.Protocol):
         self._parser = httptools.HttpResponseParser(self)
         self._reply: asyncio.Future[Reply] | None = None
         self._body: list[bytes] = []
-        self._status = 0
+        self._status, self._has_length = 0, False
         self._retry_after: str | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -39,8 +41,8 @@ class _Connection(asyncio.Protocol):
 
     def send(self, request: bytes) -> asyncio.Future[Reply]:
         self.is_reusable, self._body, self._status, self._retry_after = False, [], 0, None
-        self._reply = asyncio.get_running_loop().create_future()
-        if self.transport.is_closing():
+        self._has_length, self._reply = False, asyncio.get_running_loop().create_future()
+        if self.transport.is_closing():  # uvloop would raise RuntimeError.
             raise ConnectionResetError("the connection was closed")
         self.transport.write(request)
         return self._reply
@@ -56,7 +58,7 @@ class _Connection(asyncio.Protocol):
             self.connection_lost(ConnectionError("the answer is not HTTP"))
 
     def connection_lost(self, error: Exception | None) -> None:
-        if self._status >= 300:  # A gateway's error page may end with the connection.
+        if self._status >= 300 or (error is None and not self._has_length):  # It ends with the connection.
             self.on_message_complete()
         if self._reply is not None and not self._reply.done():
             self._reply.set_exception(error or ConnectionResetError("the connection was closed"))
@@ -67,6 +69,7 @@ class _Connection(asyncio.Protocol):
         self.is_reusable = False  # If the reply is already complete, this is one that nobody asked for.
 
     def on_header(self, name: bytes, value: bytes) -> None:
+        self._has_length |= name.lower() in (b"content-length", b"transfer-encoding")
         if name.lower() == b"retry-after":
             self._retry_after = value.decode("latin-1")
 
@@ -94,17 +97,14 @@ class WritePool:
     ) -> None:
         url = URL(server, encoded=True)
         self._address, self._prefix = (url.raw_host or "", url.port or 0), url.raw_path.rstrip("/")
-        self._tls, self._tls_name = tls, (tls_name or url.raw_host) if tls else None
+        self._tls, self._tls_name = tls, (tls_name or self._address[0]).rstrip(".") if tls else None
         lines = (("Host", url.host_port_subcomponent), *headers)
         self._headers = "".join(f"{name}: {value}\r\n" for name, value in lines)
         self._idle: list[_Connection] | None = []
 
     async def send(self, method: str, target: str, content_type: str, body: bytes) -> Reply:
         loop = asyncio.get_running_loop()
-        if (connection := self._take(loop.time())) is None:
-            _, connection = await loop.create_connection(
-                _Connection, *self._address, ssl=self._tls, server_hostname=self._tls_name
-            )
+        connection = self._take(loop.time()) or await self._connect(loop)
         head = (
             f"{method} {self._prefix}{target} HTTP/1.1\r\n{self._headers}"
             f"Content-Type: {content_type}\r\nContent-Length: {len(body)}\r\n\r\n"
@@ -124,10 +124,20 @@ class WritePool:
             connection.transport.abort()
         self._idle = None
 
+    async def _connect(self, loop: asyncio.AbstractEventLoop) -> _Connection:
+        # A managed cluster has several addresses, and one may be silent.
+        addresses = await loop.getaddrinfo(*self._address, type=socket.SOCK_STREAM)
+        sock = await aiohappyeyeballs.start_connection(addresses, happy_eyeballs_delay=0.25)
+        connecting = loop.create_connection(
+            _Connection, sock=sock, ssl=self._tls, server_hostname=self._tls_name
+        )
+        return (await connecting)[1]
+
     def _take(self, now: float) -> _Connection | None:
+        while self._idle and now - self._idle[0].idle_since >= _LONGEST_IDLE:
+            self._idle.pop(0).transport.abort()
         while self._idle:
-            connection = self._idle.pop()
-            if connection.is_reusable and now - connection.idle_since < _LONGEST_IDLE:
+            if (connection := self._idle.pop()).is_reusable and not connection.transport.is_closing():
                 return connection
             connection.transport.abort()
         return None

@@ -162,10 +162,11 @@ async def read_referrers(
 ) -> tuple[list[Referrer], list[str]]:
     """With the places that had one and are out of sight. The status keeps those across restarts."""
     obj, before = kind.obj, kind.obj.status.referred_from or ()
-    unseen, present = [place for place in before if not around.sees(place)], list(around.mentioning(obj.key))
+    unseen, candidates = [place for place in before if not around.sees(place)], list[Resource]()
     for fresh in (False, True):
-        recovering = await around.in_recovery(fresh=fresh) if before else ()
-        found = referrers_of(type(kind), obj, [*present, *recovering], around)
+        candidates += await around.in_recovery(fresh=fresh) if before else ()
+        # After the wait, in which one may have been taken back.
+        found = referrers_of(type(kind), obj, [*around.mentioning(obj.key), *candidates], around)
         places = {f"{each.obj.api.qualified}/{each.obj.metadata.namespace}" for each in found}.union(unseen)
         # Another replica's PendingDeletion may reach the cache later than the news that its object has gone.
         if places.issuperset(before) or not around.is_sharded:

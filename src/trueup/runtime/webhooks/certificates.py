@@ -131,6 +131,9 @@ def from_folder(folder: str) -> list[Certificate]:
         raise InputError(f"{Path(folder, 'ca.crt')}: holds no PEM certificate")
     try:
         certificate = Certificate.parse(f"{key}\n{chain}", authorities)
-    except (ValueError, TypeError):
-        raise InputError(f"{folder}: tls.crt and tls.key must be a matching, unencrypted PEM pair") from None
+        certificate.tls_context()
+    except (ValueError, TypeError, ssl.SSLError):
+        raise InputError(
+            f"{folder}: tls.crt and tls.key must be a matching, unencrypted PEM pair that TLS accepts"
+        ) from None
     return [certificate]
