@@ -163,6 +163,27 @@ async def test_an_object_that_is_deleted_during_its_create_leaves_nothing(
     assert cloud.identifiers(name) == [] and "AttributeError" not in str(capfd.readouterr())
 
 
+async def test_an_unanswered_create_that_ends_while_it_is_asked_about_leaves_nothing(cluster, aws, cloud):
+    name, cloud.request_time, listing = "AWS::SQS::QueueInlinePolicy", 60, cloud.list_resource_requests
+
+    def end_the_create_first(params):
+        aws.clear_faults()
+        cloud.request_time = None
+        cloud.age(60)
+        cloud.requests.advance()
+        return listing(params)
+
+    aws.inject("cloudcontrol", "CreateResource", "NetworkFailureException", after=True)
+    async with serving(cluster, InlinePolicy, settle_time=0):
+        await declare(cluster, InlinePolicy, "one", Queue="q", PolicyDocument=TRUST)
+        await eventually(lambda: writes(aws))
+        await cluster.delete(InlinePolicy, "one")
+        await eventually(lambda: sum(call.operation == "ListResourceRequests" for call in aws.calls) > 2)
+        cloud.list_resource_requests = end_the_create_first
+        await cluster.gone(InlinePolicy, "one")
+    assert cloud.identifiers(name) == [] and "Delete QueueInlinePolicy" in writes(aws)
+
+
 @pytest.mark.parametrize("cause", ["expired token", "restore", "failed create"])
 async def test_a_lost_resource_is_found_by_its_tags_or_asked_about(cluster, aws, cloud, cause):
     kinds = {Topic: {}, ManagedPolicy: {"PolicyDocument": TRUST}, Untraceable: CERTIFICATE}

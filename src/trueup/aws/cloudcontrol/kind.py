@@ -179,8 +179,10 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
         is_running = bool(status.creation and status.creation.request_token and not status.creation.ended_at)
         if self._ctx:
             requests.back_off(is_busy=is_running or request is not None)
+        # Asked before the read, or a create that ends between the two would show in neither.
+        is_coming = await self._is_coming(requests)
         if (found := None if is_running else await self._find(requests)) is None:
-            return await self._on_its_way(requests)
+            return self._on_its_way() if is_coming or requests.is_creating else None
         marks = self._marks
         owner = marks.tagged(found) or marks.owner(found, self._siblings())
         if (claim := status.claim) and claim.identifier == found.identifier:
@@ -224,15 +226,17 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
                 return None
         return found
 
-    async def _on_its_way(self, requests: Requests) -> Observation[GeneratedSpec] | None:
+    async def _is_coming(self, requests: Requests) -> bool:
         """A deleted object does not create anew, so it waits for all creates that might be its own."""
-        creation, is_deleted = self.status.creation, self.obj.metadata.deletion_timestamp
-        if creation and (requests.is_creating or (is_deleted and await self._api.is_creating())):
-            owner = Owner.of(self.obj, creation.owner_id)
-            # Only this phase keeps a deletion waiting, and there is nothing to delete yet.
-            phase: Any = "deleting" if is_deleted else "busy"
-            return Observation(GeneratedSpec(), owner, phase=phase, detail="being created")
-        return None
+        is_deleted = bool(self.obj.metadata.deletion_timestamp)
+        return is_deleted and requests.is_unanswered and await self._api.is_creating()
+
+    def _on_its_way(self) -> Observation[GeneratedSpec]:
+        assert self.status.creation is not None
+        owner = Owner.of(self.obj, self.status.creation.owner_id)
+        # Only this phase keeps a deletion waiting, and there is nothing to delete yet.
+        phase: Any = "deleting" if self.obj.metadata.deletion_timestamp else "busy"
+        return Observation(GeneratedSpec(), owner, phase=phase, detail="being created")
 
     def show(self, observed: Observation[GeneratedSpec] | None) -> None:
         status, found = self.status, observed.details if observed else None
