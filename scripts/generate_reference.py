@@ -181,6 +181,8 @@ SUMMARIES = {
     "ADOPTION_POLICY": "The key of that annotation.",
     "DELETION_POLICY": "The key of that annotation.",
     "READ_ONLY": "The key of that annotation.",
+    "POLICY_PREFIX": "What the keys of the policy annotations begin with.",
+    "NAMESPACE_RIGHTS": "The Right that a controller needs to read its objects' Namespaces.",
     "TAG_PREFIX": "What trueup's own tags begin with.",
     "hold_policies": "The admission policy that holds a decision to its user's name.",
     "HOLD_RIGHTS": "The Right that a controller needs to raise Holds.",
@@ -230,7 +232,10 @@ def signature(name, value):
 
 
 def summary(name, value):
-    text = SUMMARIES.get(name) or (vars(value).get("__doc__") if inspect.isclass(value) else value.__doc__)
+    # An instance would show the docstring of its class.
+    is_documented = inspect.isroutine(value) or inspect.ismodule(value)
+    own = vars(value).get("__doc__") if inspect.isclass(value) else is_documented and value.__doc__
+    text = SUMMARIES.get(name) or own
     if not text or text.startswith(f"{name}("):  # The latter is what a dataclass makes up.
         sys.exit(f"the export {name} needs a docstring")
     return prose(inspect.cleandoc(text).partition("\n\n")[0])

@@ -18,6 +18,7 @@ from trueup import (
     Plan,
     Right,
 )
+from trueup.aws import ack
 from trueup.aws.accounts.callers import Callers
 from trueup.aws.accounts.resolver import account_for
 from trueup.aws.accounts.spec import Account
@@ -26,9 +27,16 @@ from trueup.aws.client.actions import Permissions
 from trueup.aws.client.caller import Caller
 from trueup.aws.outlook import Consequence, Outlook
 from trueup.aws.settings import AwsSettings
-from trueup.ext import ADOPTION_POLICY, DELETION_POLICY, READ_ONLY, Annotation, Change, R, S, is_trusted
+from trueup.ext import (
+    DELETION_POLICY,
+    Annotation,
+    Change,
+    GuardSettings,
+    R,
+    S,
+    is_trusted,
+)
 
-_ACK = "services.k8s.aws/"
 GROUP, VERSION = "aws.trueup.dev", "v1alpha1"
 
 
@@ -56,6 +64,8 @@ class AwsKind(ManagedKind[R, S]):
     # What an Account calls it, which is the kind unless it is set.
     account_name: ClassVar[str]
     permissions: ClassVar[Permissions]
+    # Whether it is made from a Cloud Control schema.
+    is_generated: ClassVar[bool] = False
     # What it needs in Kubernetes, beyond what every managed kind does.
     rights: ClassVar[tuple[Right, ...]] = ()
     # They run in the background while the operator leads.
@@ -92,16 +102,12 @@ class AwsKind(ManagedKind[R, S]):
 
     @classmethod
     def aliases(cls, annotations: Mapping[str, str], *, on_namespace: bool) -> Mapping[str, Annotation]:
-        """ACK's annotations, with ACK's meaning: any deletion policy but exactly `delete` retains."""
-        found = {}
-        key = f"{cls.service}.{_ACK}deletion-policy" if on_namespace else f"{_ACK}deletion-policy"
-        if key in annotations:
-            found[DELETION_POLICY] = Annotation(key, "delete" if annotations[key] == "delete" else "retain")
-        if annotations.get(key := f"{_ACK}read-only", "").lower() == "true":
-            found[READ_ONLY] = Annotation(key, "true")
-        if (key := f"{_ACK}adoption-policy") in annotations:
-            found[ADOPTION_POLICY] = Annotation(key, annotations[key])
-        return found
+        return ack.aliases(annotations, cls.service if on_namespace else None)
+
+    def may_adopt(self, ctx: Context) -> bool:
+        """After `connect`. In `trueup plan`, the outlook says it."""
+        namespace, home = self.obj.metadata.namespace, ctx.operator_namespace
+        return self.adoption_allowed or ctx.use(GuardSettings).lets_adopt(namespace, home)
 
     async def check(self, plan: Plan[S], ctx: Context) -> Sequence[Objection]:
         return await self.foresee(plan)
@@ -188,10 +194,10 @@ class AwsKind(ManagedKind[R, S]):
                     reason="AccountChanged",
                 )
             aws = aws.in_region(status.region)
-        elif (asked := self.obj.metadata.annotations.get(f"{_ACK}region")) and asked != aws.region:
+        elif (asked := self.obj.metadata.annotations.get(ack.REGION)) and asked != aws.region:
             # Ignoring it would create a second resource beside the one that ACK made.
             raise PermanentError(
-                f"the annotation {_ACK}region asks for {asked[:40]!r}, but this namespace's region is "
+                f"the annotation {ack.REGION} asks for {asked[:40]!r}, but this namespace's region is "
                 f"{aws.region}. Give the namespace an Account with that region, or remove the annotation",
                 reason="InvalidAnnotation",
             )

@@ -18,6 +18,15 @@ class _KeyLock(asyncio.Lock):
     """One for each controller."""
 
 
+async def read_key(ctx: Context, namespace: str, name: str, key: str, what: str) -> tuple[Secret, str]:
+    """The Secret, in which the key has a value, and what a message calls that key."""
+    place = f"the key {key} of the Secret {namespace}/{name}"
+    secret = await ctx.client.get(Secret, name, namespace)
+    if secret is None or not secret.data.get(key):
+        raise PermanentError(f"{place} is missing or empty. Put {what} there", reason="SecretMissing")
+    return secret, place
+
+
 async def record_of(value: str, obj: Resource, ctx: Context) -> str:
     """For the status. Without the operator's key, it allows no guess and no comparison between objects."""
     key = await _key(ctx)

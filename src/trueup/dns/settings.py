@@ -4,10 +4,8 @@ import re
 from dataclasses import dataclass
 from typing import ClassVar
 
-import idna
-
 from trueup import setting
-from trueup.dns.model.records import RECORD_TYPES
+from trueup.dns.model.records import RECORD_TYPES, to_ascii
 from trueup.ext import one_of, parse_duration
 
 
@@ -15,8 +13,8 @@ def domain(text: str) -> str:
     """A leading dot means subdomains only."""
     bare = text.strip().strip(".")
     try:
-        ascii_name = bare.lower() if bare.isascii() else idna.encode(bare, uts46=True).decode()
-    except idna.IDNAError as error:
+        ascii_name = to_ascii(bare)
+    except ValueError as error:
         raise ValueError(f"{text!r} is not a domain: {error}") from error
     if not re.fullmatch(r"[a-z0-9_/-]+(\.[a-z0-9_/-]+)*", ascii_name):
         raise ValueError(f"{text!r} is not a domain, such as example.com")

@@ -157,6 +157,12 @@ def note_failure(history: History, now: float, limits: Limits) -> History:
     return replace(history, unsure_until=_at(now + limits.settle_time))
 
 
+def without_writes(history: History) -> History:
+    """After an accepted write has failed later. Only the count of repairs that were undone stays."""
+    fields = [replace(f, writes=0, unconfirmed=None, written_at=None) for f in history.fields if f.undone]
+    return replace(history, fields=fields)
+
+
 def contested_fields(history: History) -> list[str]:
     return [entry.field for entry in history.fields if entry.undone >= _TIMES]
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
 
+from trueup.documents import excerpt
 from trueup.durations import parse_duration
 from trueup.guards.settings import GuardSettings
 from trueup.kube.model.objects import Api
@@ -15,12 +16,24 @@ ADOPTION_POLICY = "trueup.dev/adoption-policy"
 READ_ONLY = "trueup.dev/read-only"
 PAUSED = "trueup.dev/paused"
 RECOVERY_WINDOW = "trueup.dev/recovery-window"
-_KEYS = (DELETION_POLICY, DELETION_PROTECTION, ADOPTION_POLICY, READ_ONLY, PAUSED, RECOVERY_WINDOW)
+# The values that each takes. A duration is checked where it is parsed.
+_VALUES = {
+    DELETION_POLICY: ("delete", "retain"),
+    DELETION_PROTECTION: ("true", "false"),
+    ADOPTION_POLICY: ("adopt", "adopt-or-create"),
+    READ_ONLY: ("true", "false"),
+    PAUSED: ("true", "false"),
+    RECOVERY_WINDOW: (),
+}
+_KEYS = tuple(_VALUES)
 POLICY_PREFIX = "trueup.dev/"
 # With the one that `ctx.apply` puts on a child.
 KNOWN_KEYS = (*_KEYS, "trueup.dev/applied")
 
+NAMESPACE_UNREAD = "the namespace's annotations cannot be read"
 _SETTLE = f"Set the annotation {DELETION_POLICY} on the object to retain or delete"
+
+Place = Literal["object", "namespace"]
 
 
 class Annotation(NamedTuple):
@@ -42,10 +55,12 @@ class DeletionPolicy:
 
     value: Literal["delete", "retain", "unknown"]
     source: str
+    # Where it is stated. None for a flag, or a Namespace that cannot be read.
+    place: Place | None = None
 
     @property
     def is_on_object(self) -> bool:
-        return self.source.startswith("the object's")
+        return self.place == "object"
 
 
 @dataclass(frozen=True)
@@ -63,11 +78,23 @@ class Policy:
     unknown_key: str | None = None
     recovery_window: float = 0.0
 
+    @property
+    def obstacle(self) -> tuple[str, str] | None:
+        """The reason and the cause of the first thing that makes any deletion wait."""
+        causes = {
+            "Paused": self.paused_by and f"it is paused by {self.paused_by}",
+            "InvalidAnnotation": self.problem,
+            "UnknownAnnotation": self.unknown_key,
+            "DeletionProtected": self.protected and f"its source or Namespace has {DELETION_PROTECTION}",
+            "DeletionPolicyUnknown": self.deletion.value == "unknown" and self.deletion.source,
+        }
+        return next(((reason, cause) for reason, cause in causes.items() if cause), None)
+
 
 @dataclass(frozen=True)
 class _Found:
     annotation: Annotation
-    place: str
+    place: Place
 
     @property
     def value(self) -> str:
@@ -77,7 +104,7 @@ class _Found:
         return f"the {self.place}'s annotation {self.annotation.key}"
 
 
-def _find(annotations: Mapping[str, str], place: str, aliases: Aliases | None) -> dict[str, list[_Found]]:
+def _find(annotations: Mapping[str, str], place: Place, aliases: Aliases | None) -> dict[str, list[_Found]]:
     """The policy annotations on an object or a namespace, by trueup's key."""
     found = {
         key: [_Found(Annotation(key, annotations[key]), place)] if key in annotations else [] for key in _KEYS
@@ -90,10 +117,10 @@ def _find(annotations: Mapping[str, str], place: str, aliases: Aliases | None) -
 def _stated_policy(found: list[_Found]) -> DeletionPolicy | None:
     """Where two annotations on one object disagree, the safer wins."""
     if retaining := next((one for one in found if one.value == "retain"), None):
-        return DeletionPolicy("retain", str(retaining))
+        return DeletionPolicy("retain", str(retaining), retaining.place)
     if odd := next((one for one in found if one.value != "delete"), None):
-        return DeletionPolicy("unknown", f"{odd} is {odd.annotation.value[:100]!r}. {_SETTLE}")
-    return DeletionPolicy("delete", str(found[0])) if found else None
+        return DeletionPolicy("unknown", f"{odd} is {odd.annotation.value[:100]!r}. {_SETTLE}", odd.place)
+    return DeletionPolicy("delete", str(found[0]), found[0].place) if found else None
 
 
 def _deletion_policy(
@@ -103,22 +130,38 @@ def _deletion_policy(
         return policy
     if on_namespace is None:
         advice = f"{_SETTLE}, or grant the operator get on the Namespace"
-        return DeletionPolicy("unknown", f"the namespace's annotations cannot be read. {advice}")
+        return DeletionPolicy("unknown", f"{NAMESPACE_UNREAD}. {advice}")
     if policy := _stated_policy(on_namespace):
         return policy
+    return policy_by_flags(api, settings)
+
+
+def policy_by_flags(api: Api | None, settings: GuardSettings) -> DeletionPolicy:
     value, source = settings.deletion_policy, "--deletion-policy"
     for name, stated in settings.resource_deletion_policies:
-        if api.is_named(name):
+        if api and api.is_named(name):
             value, source = stated, "--resource-deletion-policy"
     return DeletionPolicy("delete" if value == "delete" else "retain", source)
 
 
-def _unknown_key(annotations: Mapping[str, str], place: str) -> str | None:
-    for key in annotations:
-        # Such as aws.trueup.dev/deletion-policy, or trueup.io/paused.
-        is_near = "trueup" in key.lower() and nearest(POLICY_PREFIX + key.rpartition("/")[2], _KEYS, 0.9)
-        if key not in KNOWN_KEYS and (key.startswith(POLICY_PREFIX) or is_near):
-            return f"the {place}'s annotation {key} is not one of trueup's; {suggestion(key, _KEYS)}"
+def _is_misspelt(key: str) -> bool:
+    # Such as aws.trueup.dev/deletion-policy, or trueup.io/paused.
+    is_near = "trueup" in key.lower() and nearest(POLICY_PREFIX + key.rpartition("/")[2], _KEYS, 0.9)
+    return key not in KNOWN_KEYS and bool(key.startswith(POLICY_PREFIX) or is_near)
+
+
+def _unknown_key(annotations: Mapping[str, str], place: Place) -> str | None:
+    key = next(filter(_is_misspelt, annotations), None)
+    return key and f"the {place}'s annotation {key} is not one of trueup's; {suggestion(key, _KEYS)}"
+
+
+def mistake_in(key: str, value: object) -> str | None:
+    """For an annotation in a manifest. It is stricter than the operator, as nothing is applied yet."""
+    if key not in KNOWN_KEYS:
+        is_ours = _is_misspelt(key) or nearest(key.partition("/")[0], [POLICY_PREFIX[:-1]], 0.85)
+        return f"unknown annotation; {suggestion(key, _KEYS)}" if is_ours else None
+    if (values := _VALUES.get(key)) and isinstance(value, str) and value.strip().lower() not in values:
+        return f"{excerpt(value)!r} is not allowed; {suggestion(value, values)}"
     return None
 
 
@@ -139,9 +182,9 @@ def read_policy(
 ) -> Policy:
     """`on_namespace` is None when the namespace cannot be read."""
     own, inherited = _find(on_object, "object", aliases), _find(on_namespace or {}, "namespace", aliases)
-    adoption, read_only, paused = own[ADOPTION_POLICY], own[READ_ONLY], own[PAUSED] + inherited[PAUSED]
-    allowed = [(one, ("true", "false")) for one in read_only + paused]
-    allowed += [(one, ("adopt", "adopt-or-create")) for one in adoption]
+    stated = own | {PAUSED: own[PAUSED] + inherited[PAUSED]}
+    adoption, read_only, paused = stated[ADOPTION_POLICY], stated[READ_ONLY], stated[PAUSED]
+    allowed = [(one, _VALUES[key]) for key in (READ_ONLY, PAUSED, ADOPTION_POLICY) for one in stated[key]]
     problems = (
         f"{one} is {one.annotation.value[:100]!r}. Set it to {' or '.join(values)}, or remove it"
         for one, values in allowed
@@ -150,7 +193,7 @@ def read_policy(
     from_namespace = None if on_namespace is None else inherited[DELETION_POLICY]
     deletion = _deletion_policy(api, own[DELETION_POLICY], from_namespace, settings)
     if looking := next((one for one in read_only if one.value == "true"), None):
-        deletion = DeletionPolicy("retain", str(looking))
+        deletion = DeletionPolicy("retain", str(looking), looking.place)
     protection = own[DELETION_PROTECTION] + inherited[DELETION_PROTECTION]
     window = _recovery_window(own[RECOVERY_WINDOW] + inherited[RECOVERY_WINDOW], settings.recovery_window)
     return Policy(

@@ -1,10 +1,14 @@
 """What can go wrong between trueup and the API server, as types that callers can catch."""
 
+import contextlib
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, TypeVar
 
 from trueup.errors import UnavailableError
+
+T = TypeVar("T")
+_RETRIES = 4
 
 
 class KubeError(UnavailableError):
@@ -119,3 +123,11 @@ def error_from_response(code: int, body: bytes, retry_after: str | None) -> ApiE
 
 def _seconds(value: object) -> float | None:
     return float(str(value)) if str(value).isdecimal() else None
+
+
+async def retry_on_conflict(attempt: Callable[[], Awaitable[T]]) -> T:
+    """For a command, which has no queue to come back through. Each attempt must read the object anew."""
+    for _ in range(_RETRIES):
+        with contextlib.suppress(Conflict):
+            return await attempt()
+    return await attempt()

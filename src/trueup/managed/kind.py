@@ -214,6 +214,9 @@ class ManagedKind(abc.ABC, Generic[R, S]):
         return None
 
 
+Kind = type[ManagedKind[Any, Any]]
+
+
 async def read_resource(kind: ManagedKind[Any, S]) -> Observation[S] | None:
     """The kind's observation, which is busy for as long as an update that trueup started is under way."""
     started = updates.records(kind.obj.status).values()

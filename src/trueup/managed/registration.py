@@ -101,11 +101,14 @@ async def _on_first_shard(job: Job, ctx: ControllerContext) -> None:
 
 
 def _require_known_kinds(settings: GuardSettings, managed: Sequence[Api]) -> None:
-    """A misspelt `Kind=retain` would otherwise leave that kind to be deleted."""
-    for name, _ in settings.resource_deletion_policies:
-        if not any(api.is_named(name) for api in managed):
+    """A misspelt `Kind=retain`, or a `Kind=delete` that fits two kinds, would delete what should stay."""
+    for name, policy in settings.resource_deletion_policies:
+        if not (named := [f"{api.kind}.{api.group}" for api in managed if api.is_named(name)]):
             kinds = ", ".join(api.kind for api in managed)
             raise InputError(f"--resource-deletion-policy: there is no kind {name!r}; choose from {kinds}")
+        if len(named) > 1 and policy == "delete":
+            advice = f"Write {' or '.join(named)}"
+            raise InputError(f"--resource-deletion-policy: several kinds are called {name!r}. {advice}")
 
 
 def _require_shape(resource: type[Resource]) -> None:

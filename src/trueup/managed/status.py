@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from trueup.guards.loop_breaker import History
-from trueup.kube.model.objects import Model, Status
+from trueup.kube.model.objects import Metadata, Model, Status
 
 FINALIZER = "trueup.dev/managed"
 # A condition that is there only while it holds.
@@ -59,3 +59,8 @@ class ManagedStatus(Status):
     kept_for: Annotated[str | None, "A resource that refers to it, and whose deletion was rejected."] = None
     nomination: Annotated[Nomination | None, "With --shards, what a deleted object tells the brake."] = None
     history: History | None = None
+
+
+def is_terminating(meta: Metadata) -> bool:
+    """Whether the object is deleted, and waits for the operator to let it go."""
+    return meta.deletion_timestamp is not None and FINALIZER in meta.finalizers

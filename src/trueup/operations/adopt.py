@@ -12,16 +12,16 @@ from typing import Any
 import msgspec
 
 from trueup import PermanentError, TrueupError
+from trueup.aws.ack import ACK_KINDS
 from trueup.aws.cloudcontrol.generate import generated_kind_named
 from trueup.aws.kind import AwsKind, KindClass
 from trueup.aws.registry import KINDS
 from trueup.aws.settings import AwsSettings
-from trueup.aws.unsupported import ACK_KINDS
 from trueup.ext import ADOPTION_POLICY, DELETION_POLICY, GuardSettings, InputError
 from trueup.guards.policy import DELETION_PROTECTION
 from trueup.guards.settings import how_to_allow_adoption, how_to_trust
 from trueup.kube.client.client import Client, path_to
-from trueup.kube.errors import Conflict, NotFound
+from trueup.kube.errors import NotFound, retry_on_conflict
 from trueup.kube.model.decoding import decode_metadata, decode_object, readable
 from trueup.kube.model.objects import Api, Key, Metadata, Model, to_manifest
 from trueup.kube.schema.validation import suggestion
@@ -30,7 +30,6 @@ from trueup.managed.planning.diff import identity_of
 from trueup.managed.status import FINALIZER
 from trueup.operations.session import Session
 
-_ATTEMPTS = 5
 _GITOPS_PREFIXES = {
     "Argo CD": ("argocd.argoproj.io/",),
     "Flux": ("kustomize.toolkit.fluxcd.io/", "helm.toolkit.fluxcd.io/"),
@@ -110,7 +109,7 @@ async def export_manifests(
             )
         result.notes += [f"{what}: {note}" for note in subject.left_out(observed)]
         subject.obj.spec = subject.export(observed)
-        if kind not in KINDS:
+        if kind.is_generated:
             metadata.name = object_name(spec, kind.identity_of(subject.obj))
         result.manifests.append({k: v for k, v in to_manifest(subject.obj).items() if k != "status"})
     if not (result.manifests or result.failures):
@@ -125,7 +124,7 @@ async def _refusal(session: Session, kind: KindClass, namespace: str) -> str | N
         return None
     if kind.privileged:
         return how_to_trust(namespace)
-    if kind not in KINDS:
+    if kind.is_generated:
         try:
             await session.admit(
                 kind(msgspec.convert({"metadata": {"namespace": namespace}, "spec": {}}, kind.resource))
@@ -205,20 +204,19 @@ async def _release(client: Client, api: Api, key: Key, uid: str) -> list[str]:
     path, send = path_to(api, *key), client.transport.json
     # `retain` comes first and in one write, so that no later failure lets an operator delete the resource.
     annotations = {DELETION_POLICY: "retain", DELETION_PROTECTION: None}
-    attempts_left = _ATTEMPTS
+
+    async def remove_finalizer() -> list[str]:
+        if (now := decode_metadata(await client.transport.request("GET", path))).uid != uid:
+            return []
+        if (others := [name for name in now.finalizers if name != FINALIZER]) != now.finalizers:
+            await send(
+                "PATCH", path, {"metadata": {"resourceVersion": now.resource_version, "finalizers": others}}
+            )
+        return others
+
     try:
         await send("PATCH", path, {"metadata": {"uid": uid, "annotations": annotations}})
         await send("DELETE", path, {"preconditions": {"uid": uid}})
-        while (now := decode_metadata(await client.transport.request("GET", path))).uid == uid:
-            others = [name for name in now.finalizers if name != FINALIZER]
-            try:
-                if others != now.finalizers:
-                    patch = {"resourceVersion": now.resource_version, "finalizers": others}
-                    await send("PATCH", path, {"metadata": patch})
-                return others
-            except Conflict:
-                if not (attempts_left := attempts_left - 1):
-                    raise
+        return await retry_on_conflict(remove_finalizer)
     except NotFound:
-        pass  # A running operator released it first.
-    return []
+        return []  # A running operator released it first.

@@ -9,6 +9,7 @@ from trueup import TrueupError
 from trueup.ext import Client, InputError, R, timestamp, to_plain
 from trueup.guards.holds import LONGEST_REASON, Hold, HoldDecision, is_named
 from trueup.kube.errors import Conflict, Forbidden, NotFound
+from trueup.text import first_few
 
 _SELF_REVIEW = "/apis/authentication.k8s.io/v1/selfsubjectreviews"
 _MOST_NAMED = 20
@@ -107,11 +108,8 @@ def _source_named(hold: Hold, word: str) -> str:
     if len(found) > 1:
         raise InputError(f"--only {word} could mean {' or '.join(found)}. Give one of those")
     if not found:
-        more = f" and {len(sources) - _MOST_NAMED} more" if len(sources) > _MOST_NAMED else ""
-        listed = ", ".join(sources[:_MOST_NAMED]) or "no object"
-        raise InputError(
-            f"--only {word!r} is not a NAMESPACE/NAME in the Hold {name}, which lists {listed}{more}"
-        )
+        listed = first_few(sources, _MOST_NAMED) or "no object"
+        raise InputError(f"--only {word!r} is not a NAMESPACE/NAME in the Hold {name}, which lists {listed}")
     return found[0]
 
 

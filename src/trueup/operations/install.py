@@ -28,8 +28,7 @@ class Install:
     report: PublishedReport | None
 
     def serves(self, namespace: str) -> bool:
-        watched = self.report.namespaces if self.report else None
-        return watched is None or namespace in (self.namespace, *watched)
+        return self.report is None or namespace == self.namespace or self.report.watches(namespace)
 
     def runs(self, controller: str) -> bool:
         scopes = self.report.health.children if self.report else ()

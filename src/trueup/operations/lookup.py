@@ -8,10 +8,10 @@ from trueup import ConfigMap, Metadata
 from trueup.ext import InputError, Namespace
 from trueup.kube.client.client import Client, path_to
 from trueup.kube.errors import Conflict, Forbidden, Invalid, KubeError, NotFound
-from trueup.kube.model.objects import R, Resource, to_manifest
+from trueup.kube.model.objects import LAST_APPLIED, R, Resource, to_manifest
+from trueup.operations.install import AWS_OPERATOR
 from trueup.runtime.health.published import REPORT_LABEL, PublishedReport, read_report
 
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _WITHOUT_OBJECTS = (
     "grants and tags that would be revoked, lost resources and refused changes may be missing from the plan"
 )
@@ -53,7 +53,7 @@ class Lookup:
         serving = {
             r.owner_id: home
             for home, r in self._reports
-            if r.owner_id and namespace in (r.namespaces or [namespace])
+            if r.owner_id and r.health.name == AWS_OPERATOR and r.watches(namespace)
         }
         if len(serving) != 1:
             return None if serving else self._cluster_uid
@@ -119,7 +119,7 @@ def surviving_annotations(stored: Resource) -> dict[str, str]:
     """Those that an apply leaves in place, such as a pause that was set by hand."""
     annotations = stored.metadata.annotations
     try:
-        applied: Any = set(json.loads(annotations[_LAST_APPLIED])["metadata"]["annotations"])
+        applied: Any = set(json.loads(annotations[LAST_APPLIED])["metadata"]["annotations"])
     except (KeyError, TypeError, ValueError):
         applied = ()
-    return {key: value for key, value in annotations.items() if key not in applied and key != _LAST_APPLIED}
+    return {key: value for key, value in annotations.items() if key not in applied and key != LAST_APPLIED}

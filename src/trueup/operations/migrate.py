@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import contextlib
 import hashlib
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -13,12 +12,12 @@ import msgspec
 from trueup import Key, Model, TrueupError
 from trueup.ext import Client, InputError, UnavailableError
 from trueup.kube.client.client import path_to
-from trueup.kube.errors import ApiError, Conflict, NotFound
+from trueup.kube.errors import ApiError, NotFound, retry_on_conflict
 from trueup.kube.model.objects import Api
 from trueup.operations.cluster import fetch
 from trueup.runtime.webhooks.configuration import CRD
 
-_AT_ONCE, _PATIENCE, _ATTEMPTS = 8, 30, 5
+_AT_ONCE, _PATIENCE = 8, 30
 
 
 class _Metadata(Model):
@@ -100,13 +99,13 @@ async def migrate_objects(client: Client, name: str, *, dry_run: bool = False) -
 
 async def _rewrite(client: Client, api: Api, meta: _Metadata, staying: Collection[str]) -> None:
     """Even an empty patch has the object stored again."""
-    path = path_to(api, meta.namespace, meta.name)
-    for _ in range(1, _ATTEMPTS):
-        with contextlib.suppress(Conflict):
-            await client.transport.json("PATCH", path, meta.patch(api, staying))
-            return
-        meta = _decode(await client.transport.request("GET", path)).metadata
-    await client.transport.json("PATCH", path, meta.patch(api, staying))
+    path, listed = path_to(api, meta.namespace, meta.name), [meta]
+
+    async def attempt() -> None:
+        latest = listed.pop() if listed else _decode(await client.transport.request("GET", path)).metadata
+        await client.transport.json("PATCH", path, latest.patch(api, staying))
+
+    await retry_on_conflict(attempt)
 
 
 def _versions(crd: Any) -> object:

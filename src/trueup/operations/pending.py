@@ -1,6 +1,5 @@
 """Ends a recovery window early: keeps the resource, or has it deleted now."""
 
-import contextlib
 import json
 from collections.abc import Awaitable, Callable
 
@@ -9,15 +8,13 @@ from trueup.ext import Client
 from trueup.guards.policy import DELETION_POLICY, RECOVERY_WINDOW
 from trueup.kube.client.client import path_to
 from trueup.kube.client.transport import MERGE_PATCH
-from trueup.kube.errors import ApiError, Conflict
+from trueup.kube.errors import ApiError, retry_on_conflict
 from trueup.managed.pending import PendingDeletion
 from trueup.managed.references.syntax import references_within
 from trueup.operations.approve import find_named
 from trueup.operations.resources import deleted_targets
 from trueup.operations.status.overview import read_objects
 from trueup.operations.status.reader import ClusterReader
-
-_ATTEMPTS = 5
 
 
 async def _on_record(
@@ -33,10 +30,7 @@ async def _on_record(
         hint = "trueup status lists the present ones"
         return await act(await find_named(client, PendingDeletion, name, namespace, home, hint))
 
-    for _ in range(1, _ATTEMPTS):
-        with contextlib.suppress(Conflict):
-            return await attempt()
-    return await attempt()
+    return await retry_on_conflict(attempt)
 
 
 async def keep_resource(

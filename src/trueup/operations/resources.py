@@ -10,6 +10,7 @@ from trueup.ext import Event
 from trueup.kube.errors import Forbidden
 from trueup.kube.model.objects import Api, Condition
 from trueup.managed.pending import PendingDeletion
+from trueup.managed.references.resolution import allows, apis_named
 from trueup.managed.references.syntax import Reference, references_within
 from trueup.operations.history import PastWrite, writes_about
 from trueup.operations.status.objects import AnyKind, Found
@@ -153,20 +154,19 @@ def _references(obj: Any) -> list[Reference]:
 
 
 def _meant(reference: Reference, objects: Sequence[Found]) -> Found | None:
-    """A bare `Bucket` is the hand-written kind, whose group is the shortest."""
-    named = (f for f in objects if (f[0].kind, f[1].key) == (reference.kind, reference.key))
-    found = (f for f in named if f[0].group.startswith(reference.group))
-    return min(found, key=lambda f: len(f[0].group), default=None)
+    """Which kinds the operator serves is not known here, so it chooses among the objects that exist."""
+    named = {api: obj for api, obj in objects if obj.key == reference.key}
+    return next(((api, named[api]) for api in apis_named(reference, named)), None)
 
 
 def deleted_targets(spec: str, namespace: str, objects: Sequence[Found]) -> list[Row]:
     """The deleted objects that a spec refers to, directly or through one another."""
-    rows, references = list[Row](), references_within(spec, namespace)
-    for reference in references:
-        found = _meant(reference, objects)
-        if found and found[1].metadata.deletion_timestamp and Row(*found) not in rows:
-            rows.append(Row(*found))
-            references += _references(found[1])
+    rows, queue = list[Row](), [(each, namespace) for each in references_within(spec, namespace)]
+    for reference, origin in queue:
+        row = Row(*found) if (found := _meant(reference, objects)) else None
+        if row and row not in rows and row.obj.metadata.deletion_timestamp and allows(row.obj, origin):
+            rows.append(row)
+            queue += [(each, row.obj.metadata.namespace) for each in _references(row.obj)]
     return rows
 
 

@@ -41,11 +41,17 @@ class Session:
     settings_origin: str = ""
     # The install in `operator_namespace`.
     install: Install | None = None
+    # Of the Namespaces that were read, or that a plan has edited. None if one cannot be read.
+    labels: dict[str, Mapping[str, str] | None] = field(default_factory=dict)
     _accounts: list[Account] | None = None
-    _labels: dict[str, Mapping[str, str] | None] = field(default_factory=dict)
 
     def use(self, settings_class: type[T]) -> T:
         return self.settings.get(settings_class) or settings_class()
+
+    @property
+    def state_namespace(self) -> str:
+        """Where the operator's stored state is looked for."""
+        return self.operator_namespace or self.use(Settings).operator_namespace or self.home
 
     def client(self) -> Client:
         """For an operation that cannot do without the cluster."""
@@ -75,13 +81,12 @@ class Session:
         return self._accounts
 
     async def labels_of(self, namespace: str) -> Mapping[str, str] | None:
-        """None if the Namespace cannot be read."""
-        if namespace not in self._labels:
+        if namespace not in self.labels:
             found = None
             with contextlib.suppress(Forbidden):
                 found = await self.client().get(Namespace, namespace)
-            self._labels[namespace] = found.metadata.labels if found else None
-        return self._labels[namespace]
+            self.labels[namespace] = found.metadata.labels if found else None
+        return self.labels[namespace]
 
     async def account_for(self, namespace: str, kind: str) -> Account | None:
         """None without --accounts. With it, the user's own identity is never a fallback."""

@@ -5,6 +5,7 @@ import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from trueup.aws import iam
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError
 from trueup.aws.client.sdk import Sdk
@@ -12,6 +13,7 @@ from trueup.aws.cloudcontrol import catalog
 from trueup.aws.cloudcontrol.resource_type import ResourceType
 from trueup.aws.cloudcontrol.tags import tags_of
 from trueup.aws.kind import VERSION
+from trueup.aws.registry import served_kinds
 from trueup.aws.settings import AwsSettings, is_among
 from trueup.ext import UnavailableError
 
@@ -42,6 +44,15 @@ def fetch_schemas(settings: AwsSettings, *, only_if_missing: bool = False) -> No
     names = catalog.known_names() if only_if_missing and settings.aws_types else ()
     if patterns := [each for each in settings.aws_types if not any(is_among(n, [each]) for n in names)]:
         asyncio.run(fetch(patterns))
+
+
+def with_generated(controllers: Sequence[str], settings: AwsSettings) -> Sequence[str]:
+    """For an IAM policy: these controllers or the default ones, and those of the served types."""
+    if not settings.aws_types:
+        return controllers
+    fetch_schemas(settings)
+    generated = (kind.controller for kind in served_kinds(settings) if kind.is_generated)
+    return list(dict.fromkeys((*(controllers or iam.permissions()), *generated)))
 
 
 def list_types(word: str | None) -> list[TypeSummary]:

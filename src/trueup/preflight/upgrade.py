@@ -8,6 +8,7 @@ from typing import NamedTuple
 from trueup.preflight.findings import Finding
 from trueup.preflight.images.names import parse_image
 from trueup.preflight.model.cluster import Node
+from trueup.text import first_few
 
 
 class Version(NamedTuple):
@@ -48,8 +49,7 @@ def kubelet_skew(nodes: Sequence[Node] | None, target: Version) -> Iterator[Find
     for node in nodes or ():
         by_version[version_in(node.status.node_info.kubelet_version)].append(node.metadata.name)
     for version, names in by_version.items():
-        more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-        yield from _skew("kubelet", version, target, f"on {', '.join(sorted(names)[:3])}{more}")
+        yield from _skew("kubelet", version, target, f"on {first_few(sorted(names), 3)}")
 
 
 def kube_proxy_skew(images: Sequence[str], target: Version) -> Iterator[Finding]:

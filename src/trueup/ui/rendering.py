@@ -1,6 +1,5 @@
 """The templates, which escape every value, and the addresses of the views."""
 
-import re
 import time
 from urllib.parse import quote, urlencode
 
@@ -8,9 +7,8 @@ import jinja2
 
 from trueup.ext import epoch_seconds, timestamp
 from trueup.operations.status.attention import counted
+from trueup.text import printable
 
-# They would let a name hide a part of itself, or show it backwards.
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\u200b-\u200f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _UNITS = ((86400, "day"), (3600, "hour"), (60, "minute"))
 
 
@@ -31,8 +29,9 @@ def _relative(moment: str | float | None) -> str:
 
 
 def _visible(value: object) -> object:
+    """Invisible characters would let a name hide a part of itself, or show it backwards."""
     if type(value) is str:
-        return _INVISIBLE.sub(lambda found: found[0].encode("unicode_escape").decode(), value)
+        return printable(value, keep="\t\n")
     return "" if value is None else value
 
 

@@ -15,6 +15,7 @@ from support.paths import CASES
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError
 from trueup.aws.client.sdk import Sdk
+from trueup.aws.outlook import Outlook
 from trueup.aws.rds.kind import DBInstances
 from trueup.aws.rds.spec import DBInstance, DBInstanceSpec, Refused
 from trueup.aws.rds.versions import is_major_upgrade
@@ -94,6 +95,8 @@ ALWAYS = SPEC | {
 SPECS = st.fixed_dictionaries(
     {"applyImmediately": st.booleans()}, optional={name: st.just(pair[0]) for name, pair in VALUES.items()}
 )
+
+OUTLOOK = Outlook(owner_id="", may_adopt=True, exempt=False, install=None)
 
 
 @pytest.fixture
@@ -307,13 +310,13 @@ async def test_only_sql_server_has_replicas_beside_a_managed_password(aws, drive
         await driver.plan(copy, apply=True)
     # A replica is not deleted for one that RDS would refuse.
     await driver.converge(copy | {"sourceDBInstanceIdentifier": "plain"})
-    (refusal,) = await driver.kind_of(copy).foresee(await driver.plan(copy))
+    (refusal,) = await driver.kind_of(copy).preview(await driver.plan(copy), OUTLOOK)
     assert "RDS manages its password" in refusal.message and not refusal.approvable
 
     source = SPEC | {"dbInstanceIdentifier": "sql", "engine": "sqlserver-se", "engineVersion": "16"}
     await driver.converge(source)
     copy = source | {"dbInstanceIdentifier": "sql-copy", "sourceDBInstanceIdentifier": "sql"}
-    assert not await driver.kind_of(copy).foresee(await driver.plan(copy))
+    assert not await driver.kind_of(copy).preview(await driver.plan(copy), OUTLOOK)
     await driver.converge(copy)
 
 
@@ -321,7 +324,7 @@ async def test_a_replica_in_another_region(aws, driver):
     far = aws.service("rds", region="eu-west-1")
     source = far.create_db_instance(REQUEST | {"StorageEncrypted": True})["DBInstance"]["DBInstanceArn"]
     spec = SPEC | {"sourceDBInstanceIdentifier": source, "sourceRegion": "eu-west-1"}
-    (refusal,) = await driver.kind_of(spec).foresee(await driver.plan(spec))
+    (refusal,) = await driver.kind_of(spec).preview(await driver.plan(spec), OUTLOOK)
     assert "Set kmsKeyID" in refusal.message
     await driver.converge(spec | {"kmsKeyID": "near"})
     assert (await driver.export("orders"))["kmsKeyID"].endswith("/near")

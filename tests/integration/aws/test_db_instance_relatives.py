@@ -5,6 +5,7 @@ from support.aws_operator import approve_hold, aws_operator, written
 from support.databases import CLUSTER, FROM_SECRET, MEMBER, REQUEST, SPEC, declare, declare_ready
 
 from trueup.aws.rds.spec import DBInstance
+from trueup.guards.holds import Hold
 from trueup.kube.model.builtin import Secret
 
 REPLICATE, DELETE = "CreateDBInstanceReadReplica", "DeleteDBInstance"
@@ -101,3 +102,11 @@ async def test_a_change_waits_for_a_busy_cluster(cluster, rds):
         rds.clusters.settings["main"]["Status"] = "available"
         await cluster.ready(DBInstance, "orders")
     assert rds.instance("orders").settings["PromotionTier"] == 2
+
+
+async def test_nobody_is_asked_to_approve_a_deletion_that_rds_protects(cluster, aws):
+    async with aws_operator(cluster, "dbinstance", brake_stateful=0, **QUICK):
+        await declare_ready(cluster, deletionProtection=True)
+        await cluster.delete(DBInstance, "orders")
+        await cluster.reason(DBInstance, "orders", "DeletionProtected", timeout=10)
+    assert (await cluster.list(Hold), written(aws)) == ([], ["CreateDBInstance"])

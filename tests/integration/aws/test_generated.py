@@ -4,7 +4,7 @@ import base64
 import json
 
 import pytest
-from support.aws_operator import approve_hold, count_calls, install_crds
+from support.aws_operator import approve_hold, count_calls, install_crds, sdk_call
 from support.cluster import condition, eventually
 from support.generated import (
     TRUST,
@@ -222,6 +222,19 @@ async def test_a_lost_resource_is_found_by_its_tags_or_asked_about(cluster, aws,
         await approve_hold(cluster, Untraceable, "one")
         await cluster.ready(Untraceable, "one")
     assert [len(cloud.identifiers(name)) for name in types] == [1, 1, 2]
+
+
+async def test_a_lookalike_is_named_only_where_it_could_be_adopted(cluster, aws, cloud):
+    tenant, adopter = await cluster.new_namespace("tenant"), await cluster.new_namespace("adopter")
+    flags = {"tenant_aws_types": (POLICY,), "adoption_namespaces": (adopter,)}
+    properties = {"PolicyDocument": TRUST, "Description": "one"}
+    await sdk_call("cloudcontrol", "CreateResource", TypeName=POLICY, DesiredState=json.dumps(properties))
+    (policy,) = await eventually(lambda: cloud.identifiers(POLICY))
+    async with serving(cluster, ManagedPolicy, namespaces=(tenant, adopter), **flags):
+        for namespace in (tenant, adopter):
+            await declare(cluster, ManagedPolicy, "one", namespace=namespace, **properties)
+            said = await cluster.reason(ManagedPolicy, "one", "MayExist", namespace, timeout=10)
+            assert (policy in said) == (namespace == adopter)
 
 
 async def test_a_failed_create_keeps_what_it_left_but_not_what_was_in_its_way(cluster, aws, cloud):

@@ -219,6 +219,24 @@ async def test_keeping_a_resource_keeps_what_it_refers_to(cluster, aws, cloud):
     assert writes(aws) == ["Create Topic", "Create Queue"]
 
 
+async def test_keeping_a_resource_leaves_alone_what_it_may_no_longer_refer_to(cluster, aws, cloud):
+    other, allow = await cluster.new_namespace("other"), "references.trueup.dev/allow-from"
+    places = {"namespaces": (cluster.namespace, other), "trusted_namespaces": (other,)}
+    async with serving(cluster, Queue, Topic, recovery_window=3600.0, **places):
+        await declare(cluster, Topic, "news", annotations={allow: "*"}, namespace=other)
+        tags = [{"Key": "feeds", "Value": f"$(Topic/{other}/news.TopicName)"}]
+        await declare(cluster, Queue, "jobs", Tags=tags)
+        await cluster.ready(Queue, "jobs")
+        await cluster.delete(Queue, "jobs")
+        await cluster.gone(Queue, "jobs")
+    await cluster.annotate(Topic, "news", {allow: None}, other)
+    await cluster.delete(Topic, "news", other)
+    (record,) = await cluster.list(PendingDeletion)
+    client, name = Client(cluster.transport), record["metadata"]["name"]
+    assert (await keep_resource(client, name, cluster.namespace, ""))[1] == []
+    assert "annotations" not in (await cluster.get(Topic, "news", other))["metadata"]
+
+
 async def test_hand_written_kinds_take_references_and_keep_their_resource(cluster, aws, cloud):
     await cluster.create(ConfigMap, "names", data={"bucket": "logs"})
     async with serving(cluster, Role, controllers=["bucket", "accessentry"]):

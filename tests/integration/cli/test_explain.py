@@ -6,7 +6,19 @@ import pytest
 from support.aws_operator import install_crds
 from support.cluster import eventually
 from support.commands import command
-from support.dns import Ingress, Service, dns_operator, ingress, marker, record, service, told
+from support.dns import (
+    Ingress,
+    Service,
+    dns_operator,
+    ingress,
+    marker,
+    no_hold,
+    record,
+    service,
+    settle,
+    the_hold,
+    told,
+)
 from support.rbac import ServiceAccount
 
 from trueup.aws.accounts import Account
@@ -55,6 +67,21 @@ async def test_a_name_from_claim_to_removal(explain, cluster, aws):
     await cluster.delete(Service, "rival")
     await cluster.delete(Service, "shop")
     assert await reasons(explain, name) == (1, "Unclaimed", "WouldBeDeleted")
+
+
+async def test_a_record_whose_deletion_was_rejected_is_kept(explain, cluster, aws):
+    name, source = "shop.example.com", f"service/{cluster.namespace}/shop"
+    aws.service("route53").put(record(name), marker(f"a-{name}", source))
+    async with dns_operator(cluster, sources=("service",), brake_all=1):
+        await settle(cluster, await the_hold(cluster), approve=False)
+        await no_hold(cluster)
+    flags = ("--operator-namespace", cluster.namespace)
+    assert await reasons(explain, name, *flags) == (1, "Kept", "Unclaimed")
+
+
+async def test_a_name_is_read_as_a_source_would_write_it(explain, cluster, aws):
+    await service(cluster, "shop", hostname="_x.bücher.example.com")
+    assert await reasons(explain, "_x.bücher.example.com") == (1, "WouldBeWritten")
 
 
 async def test_no_zone_no_address_and_a_wildcard(explain, cluster, aws):

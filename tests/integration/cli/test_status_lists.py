@@ -42,7 +42,7 @@ async def test_an_object_that_retries_and_then_is_paused(cluster, aws, control_p
         assert [(obj["name"], obj["reason"]) for obj in shown["drifting"]] == [("entry", "AwsUnavailable")]
         assert shown["verdict"] == "attention"
 
-        await cluster.annotate(AccessEntry, "entry", {"trueup.dev/paused": "true"})
+        await cluster.annotate(AccessEntry, "entry", {"trueup.dev/paused": "True"})
         await cluster.reason(AccessEntry, "entry", "Paused")
         aws.clear_faults()
         shown = await overview(cluster)

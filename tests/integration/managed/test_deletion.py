@@ -4,11 +4,13 @@ import asyncio
 
 import pytest
 from msgspec import field
+from support.aws_operator import aws_operator
 from support.cluster import eventually
 from support.processes import trueup
 from support.rbac import ServiceAccount
 from support.vault import StoppedClock, Vault, VaultSpec, vault_kind, vault_operator
 
+from trueup.errors import InputError
 from trueup.guards.admission import admission_manifests
 from trueup.guards.holds import Hold
 from trueup.guards.policy import DELETION_POLICY, DELETION_PROTECTION
@@ -198,3 +200,13 @@ async def test_a_misspelt_kind_is_refused_at_start(cluster):
     done = await trueup("run", *flags, kubeconfig=cluster.kubeconfig)
     assert done.status == 2
     assert "there is no kind 'AccesEntry'" in done.stderr
+
+
+async def test_leave_to_delete_must_name_one_kind(cluster, aws):
+    flags = {"aws_types": ("AWS::S3::Bucket",), "resource_deletion_policies": (("Bucket", "delete"),)}
+    with pytest.raises(InputError, match=r"Bucket\.aws\.trueup\.dev or Bucket\.s3\.aws\.trueup\.dev"):
+        async with aws_operator(cluster, "bucket", **flags):
+            pass
+    for stated in (("Bucket", "retain"), ("Bucket.aws.trueup.dev", "delete")):
+        async with aws_operator(cluster, "bucket", **flags | {"resource_deletion_policies": (stated,)}):
+            pass

@@ -110,3 +110,12 @@ def test_two_fields_that_undo_each_other_are_stopped(loop):
             differing, other = other, differing
     assert loop.contested
     assert loop.writes <= 8
+
+
+def test_a_write_that_fails_late_is_not_counted_and_ends_no_fight(loop):
+    fight(loop)
+    assert loop.read(SIZE, TIER) == "wrote"
+    history = loop_breaker.without_writes(msgspec.json.decode(loop.stored, type=History))
+    assert (loop_breaker.writes_so_far(history), loop_breaker.contested_fields(history)) == (0, ["size"])
+    assert [entry.field for entry in history.fields] == ["size"]
+    assert loop_breaker.rule(history, [TIER], loop.now, LIMITS) is None

@@ -56,6 +56,7 @@ def test_each_form_gives_the_same_object(tmp_path, content):
         ("deletion-policy", "deletion-polcy", 6, "did you mean trueup.dev/deletion-policy?"),
         ("Retain", "retian", 6, "did you mean retain?"),
         ("Retain", "true", 6, "must be text, but is true or false; quote it"),
+        ("trueup.dev/deletion", "aws.trueup.dev/deletion", 6, "did you mean trueup.dev/deletion-policy?"),
         ("annotations", "anotations", 5, "did you mean annotations?"),
         ("STANDARD", "STANDRD", 10, "did you mean STANDARD?"),
         ("[dev]", "dev", 12, "must be a list, but is text"),

@@ -9,10 +9,10 @@ import yaml
 from support.commands import command
 from support.paths import ROOT
 
+from trueup.aws.ack import ACK_FIELDS
 from trueup.aws.cloudcontrol import catalog
 from trueup.aws.cloudcontrol.generate import generated_kinds
 from trueup.aws.registry import KINDS
-from trueup.aws.unsupported import ACK_FIELDS
 from trueup.documents import dump_yaml
 from trueup.kube.schema.manifests import schema_of
 from trueup.managed.references.syntax import filled_in, references_in, texts_in
@@ -396,3 +396,18 @@ async def test_unreadable_input_prints_no_manifest(tmp_path, text):
     (tmp_path / "in.yaml").write_text(text)
     finished = await command("convert", "-f", tmp_path / "in.yaml")
     assert (finished.status, finished.stdout, "s3cret" in finished.stderr) == (2, "", False)
+
+
+@pytest.mark.parametrize(
+    ("annotations", "unretained"),
+    [
+        ({}, 1),
+        ({f"{ACK}/deletion-policy": "delete"}, 1),
+        ({f"{ACK}/deletion-policy": "retain"}, 0),
+        ({f"{ACK}/read-only": "true"}, 0),
+        ({f"{ACK}/read-only": "false"}, 1),
+    ],
+)
+def test_which_objects_would_take_their_resource_along_in_ack(tmp_path, annotations, unretained):
+    (source := tmp_path / "in.yaml").write_text(dump_yaml([annotated("Queue", annotations)]))
+    assert convert_manifests([str(source)]).unretained == unretained

@@ -117,7 +117,7 @@ class Comparison:
 
     def _must_send(self, path: Path) -> bool:
         """AWS often leaves out a false. That shows nothing until it has been told, but never replaces."""
-        is_fixed = is_within(path, self.of.create_only) or "update" not in self.of.handlers
+        is_fixed = self.of.is_fixed(path)
         return bool(path) and path[0] in self.unsent and not is_fixed
 
     def _same_list(self, node: Node, wanted: list[Any], seen: list[Any], path: Path) -> bool:

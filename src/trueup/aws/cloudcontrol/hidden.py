@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from trueup import Context, PermanentError, Secret
+from trueup import Context, PermanentError
 from trueup.aws.cloudcontrol.compare import PREFIX
 from trueup.aws.cloudcontrol.paths import Path, Properties, is_within, value_at, with_value, without
 from trueup.aws.cloudcontrol.resource_type import ResourceType
 from trueup.aws.cloudcontrol.spec import Generated, GeneratedSpec
-from trueup.aws.secrets import has_same_key, record_of
+from trueup.aws.secrets import has_same_key, read_key, record_of
 from trueup.ext import UNKNOWN, Change, digest
 
 HIDDEN = "(hidden)"
@@ -27,10 +27,7 @@ class SecretValue:
 async def read_secrets(obj: Generated, ctx: Context) -> dict[str, SecretValue]:
     found = {}
     for path, source in (obj.spec.secret_properties or {}).items():
-        place = f"the key {source.key} of the Secret {obj.metadata.namespace}/{source.name}"
-        secret = await ctx.client.get(Secret, source.name, obj.metadata.namespace)
-        if secret is None or not secret.data.get(source.key):
-            raise PermanentError(f"{place} is missing or empty. Put {path} there", reason="SecretMissing")
+        secret, place = await read_key(ctx, obj.metadata.namespace, source.name, source.key, path)
         try:
             text = secret.data[source.key].decode()
         except UnicodeDecodeError:
@@ -106,7 +103,7 @@ class Hidden:
             is_unsure = last and record.startswith(_FROM_A_SECRET) == last.startswith(_FROM_A_SECRET)
             is_unsure = is_unsure and not has_same_key(str(last), record)
             if is_new or (self.sent is not None and last != record and not is_unsure):
-                is_fixed = is_within(_split(path), self.of.create_only) or "update" not in self.of.handlers
+                is_fixed = self.of.is_fixed(_split(path))
                 # The loop breaker and Holds must tell one value of a Secret from the next.
                 shown = f"(hidden, {record[-8:]})" if record.startswith(_FROM_A_SECRET) else HIDDEN
                 yield Change(PREFIX + path, last and HIDDEN, shown, fixed=is_fixed and not is_new)

@@ -24,7 +24,7 @@ from trueup.aws.cloudcontrol.rules import doubt_before_creating, invalid_propert
 from trueup.aws.cloudcontrol.spec import Claim, Generated, GeneratedSpec, GeneratedStatus, Request
 from trueup.aws.cloudcontrol.tags import tags_of
 from trueup.aws.kind import AwsKind, refusals
-from trueup.aws.outlook import Consequence
+from trueup.aws.outlook import Consequence, Outlook
 from trueup.aws.settings import AwsSettings, is_among
 from trueup.ext import (
     UNKNOWN,
@@ -44,6 +44,7 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
 
     # As it was known at the start. `of` is as AWS has it now.
     resource_type: ClassVar[ResourceType]
+    is_generated = True
     rights = secrets.RIGHTS + export.RIGHTS
 
     def __init__(self, obj: Generated) -> None:
@@ -53,7 +54,6 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
         if obj.metadata.finalizers and obj.status.account_id is None:
             self.status.doubt = "the object was restored without its status"
         self._settings, self._aws_settings, self._owner_id = GuardSettings(), AwsSettings(), ""
-        self._is_trusted = False
         # One time for the pass, so that the pass which finds a failure always backs off.
         self._now = Clock().now()
         # Only the operator has these.
@@ -96,7 +96,7 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
         self._settings, self._aws_settings = use(GuardSettings), use(AwsSettings)
 
     def admit(self, account: Account | None, is_trusted: bool, owner_id: str) -> None:
-        self._owner_id, self._is_trusted, name = owner_id, is_trusted, self.of.name
+        self._owner_id, name = owner_id, self.of.name
         is_allowed = account is not None and account.spec.allows_type(name)
         if not (is_trusted or is_allowed or is_among(name, self._aws_settings.tenant_aws_types)):
             raise PermanentError(
@@ -303,13 +303,15 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
                 )
         return refusals(problems)
 
-    async def foresee(self, plan: Plan[GeneratedSpec]) -> Sequence[Objection]:
+    async def preview(self, plan: Plan[GeneratedSpec], outlook: Outlook) -> Sequence[Objection]:
+        return await self._check(plan, may_adopt=outlook.may_adopt)
+
+    async def _check(self, plan: Plan[GeneratedSpec], *, may_adopt: bool) -> Sequence[Objection]:
         if plan.action == "create":
             claimed = {other.status.claim.identifier for other in self._siblings() if other.status.claim}
             claimed |= {each.identifier for each in self._search.lookalikes if self._marks.tagged(each)}
-            may_see = self._is_trusted or self.adoption_allowed
             doubt = doubt_before_creating(
-                self._marks.tags, self._search, claimed, self.status.doubt, may_see=may_see
+                self._marks.tags, self._search, claimed, self.status.doubt, may_see=may_adopt
             )
             return [Objection("MayExist", doubt)] if doubt and not self._requests.is_unanswered else []
         name = self.of.name_in(self.spec.properties)
@@ -322,13 +324,15 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
 
     async def check(self, plan: Plan[GeneratedSpec], ctx: Context) -> Sequence[Objection]:
         self._requests.keep_stalled(ctx)
-        return await self.foresee(plan)
+        return await self._check(plan, may_adopt=self.may_adopt(ctx))
 
     async def check_delete(self, observed: Observation[GeneratedSpec], ctx: Context) -> Sequence[Objection]:
         self._requests.keep_stalled(ctx)
         return self._unproven(observed)
 
-    async def preview_delete(self, observed: Observation[GeneratedSpec], outlook: Any) -> Sequence[Objection]:
+    async def preview_delete(
+        self, observed: Observation[GeneratedSpec], outlook: Outlook
+    ) -> Sequence[Objection]:
         return self._unproven(observed)
 
     def _unproven(self, observed: Observation[GeneratedSpec]) -> list[Objection]:

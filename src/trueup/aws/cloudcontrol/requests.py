@@ -14,10 +14,10 @@ from trueup.aws.client.errors import AwsError, ErrorClass, aws_error, classify
 from trueup.aws.cloudcontrol.api import CloudControl, Progress
 from trueup.aws.cloudcontrol.compare import with_hidden
 from trueup.aws.cloudcontrol.hidden import Hidden
-from trueup.aws.cloudcontrol.paths import Properties, is_within, without
+from trueup.aws.cloudcontrol.paths import Properties, without
 from trueup.aws.cloudcontrol.resource_type import ResourceType
 from trueup.aws.cloudcontrol.spec import Claim, Creation, Failure, Generated, Request
-from trueup.ext import GuardSettings, epoch_seconds, timestamp
+from trueup.ext import GuardSettings, epoch_seconds, loop_breaker, timestamp
 
 # AWS honours a token for 36 hours.
 _TOKEN_LASTS = 35 * 3600.0
@@ -123,7 +123,7 @@ class Requests:
             status.hidden = {
                 path: record
                 for path, record in creation.hidden.items()
-                if "update" not in self.of.handlers or is_within(tuple(path.split(".")), self.of.create_only)
+                if self.of.is_fixed(tuple(path.split(".")))
             }
             if not identifier and progress.code not in _REFUSALS:
                 status.doubt = f"a create failed with {progress.code}, and may have left something behind"
@@ -159,7 +159,7 @@ class Requests:
             retry_at=timestamp(self.now + wait, precise=True),
         )
         # A write that failed is no sign of a loop, and a right that is granted later must get its chance.
-        status.history = None
+        status.history = status.history and loop_breaker.without_writes(status.history)
 
     @property
     def failure(self) -> Failure | None:

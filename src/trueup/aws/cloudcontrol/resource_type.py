@@ -52,6 +52,10 @@ class ResourceType:
             return self.identifier
         return tuple((each,) for each in quirks.NAMES.get(self.name, quirks.Name(())).properties)
 
+    def is_fixed(self, path: Path) -> bool:
+        """Whether a change there replaces the resource."""
+        return is_within(path, self.create_only) or "update" not in self.handlers
+
     def name_in(self, properties: Properties) -> str | None:
         """Joined as an identifier is. None unless all its parts are set."""
         parts = [value_at(properties, path) for path in self.names]

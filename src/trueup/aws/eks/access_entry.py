@@ -26,6 +26,7 @@ from trueup import (
     TemporaryError,
     ignoring_case,
 )
+from trueup.aws.ack import ACK_FIELDS
 from trueup.aws.client.actions import Permissions
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError
@@ -40,7 +41,6 @@ from trueup.aws.eks.base import (
 )
 from trueup.aws.kind import GROUP, VERSION, AwsStatus, refusals
 from trueup.aws.tags import TagMap, visible_tags
-from trueup.aws.unsupported import ACK_FIELDS
 
 _TYPES = ("STANDARD", "EC2", "EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "HYBRID_LINUX", "HYPERPOD_LINUX")
 

@@ -49,6 +49,8 @@ from trueup.ext import (
 )
 
 _NOT_FOUND = "DBInstanceNotFound"
+_KEEP = f"To keep it, set the annotation {DELETION_POLICY}: retain"
+_REVERT = "The change replaces the database, so revert it to keep the data"
 _OTHER_PRODUCTS = ("neptune", "docdb")
 # RDS makes these changes at once, and each stands alone.
 _PROTECTIVE = ("DeletionProtection", "PubliclyAccessible", "VpcSecurityGroupIds")
@@ -191,9 +193,14 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
         instance: Instance = plan.details
         spec = self.spec if plan.action == "replace" else self._wanted(instance, instance.state({}))
         found = rules.objections_to(plan, instance, spec)
-        if plan.action == "replace" and (problem := snapshots.why_impossible(self.obj, instance)):
-            found.append(Objection("SnapshotImpossible", problem, approvable=False))
-        return found
+        return self._obstacles(instance, _REVERT) + found if plan.action == "replace" else found
+
+    def _obstacles(self, instance: Instance, advice: str) -> list[Objection]:
+        """Why the instance cannot be deleted, whoever approves."""
+        if protection := rules.protection_of(self.spec, instance, self.identity(self.spec)):
+            return [Objection("DeletionProtected", f"{protection}. {advice}", approvable=False)]
+        problem = snapshots.why_impossible(self.obj, instance)
+        return [Objection("SnapshotImpossible", f"{problem}. {advice}", approvable=False)] if problem else []
 
     async def check(self, plan: Plan[DBInstanceSpec], ctx: Context) -> Sequence[Objection]:
         if plan.action == "update":
@@ -211,9 +218,6 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
             return await self._check_replacement(plan.details, partial(relatives.may_be_leaving, ctx))
         exempt = is_exempt(await read_namespace(ctx, self.obj.metadata.namespace), ctx.use(GuardSettings))
         return await self._check_snapshots(exempt=exempt)
-
-    async def foresee(self, plan: Plan[DBInstanceSpec]) -> Sequence[Objection]:
-        return await self.preview(plan, Outlook(owner_id="", may_adopt=True, exempt=False, install=None))
 
     async def preview(self, plan: Plan[DBInstanceSpec], outlook: Outlook) -> Sequence[Objection]:
         if plan.action not in ("create", "replace"):
@@ -234,22 +238,24 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
         return invalid or await self._check_snapshots(exempt=outlook.exempt)
 
     async def check_delete(self, observed: Observation[DBInstanceSpec], ctx: Context) -> Sequence[Objection]:
-        is_leaving = partial(relatives.may_be_leaving, ctx)
-        return await relatives.objections_to_deleting(self.aws, observed.details, is_leaving)
+        return await self._check_deletion(observed.details, partial(relatives.may_be_leaving, ctx))
 
     async def preview_delete(
         self, observed: Observation[DBInstanceSpec], outlook: Outlook
     ) -> Sequence[Objection]:
-        return await relatives.objections_to_deleting(self.aws, observed.details, partial(_leaves, outlook))
+        return await self._check_deletion(observed.details, partial(_leaves, outlook))
+
+    async def _check_deletion(
+        self, instance: Instance, is_leaving: Callable[[Instance], bool]
+    ) -> list[Objection]:
+        found = self._obstacles(instance, _KEEP)
+        return found or await relatives.objections_to_deleting(self.aws, instance, is_leaving)
 
     def consequence(self, plan: Plan[DBInstanceSpec], change: Change) -> Consequence | None:
         fields = [each.field for each in plan.changes]
         return consequences.of_change(change, fields, immediately=bool(self.spec.apply_immediately))
 
     def consequence_of_deleting(self, observed: Observation[DBInstanceSpec]) -> Consequence:
-        self._refuse_if_protected(observed)
-        if problem := snapshots.why_impossible(self.obj, observed.details):
-            raise PermanentError(problem, reason="SnapshotImpossible")
         if why := snapshots.why_not_needed(self.obj, observed.details):
             has_data = not (observed.details.cluster or observed.details.is_replica)
             return Consequence(f"RDS takes no final snapshot, because {why}", destroys_data=has_data)
@@ -264,10 +270,7 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
 
     async def _check_trust(self, ctx: Context) -> Objection | None:
         """Whoever restores a snapshot, makes a replica or joins a cluster can read the data."""
-        namespace = self.obj.metadata.namespace
-        if self.adoption_allowed or ctx.use(GuardSettings).lets_adopt(namespace, ctx.operator_namespace):
-            return None
-        return await self._check_origin(ctx.owner_id)
+        return None if self.may_adopt(ctx) else await self._check_origin(ctx.owner_id)
 
     async def _check_origin(self, owner_id: str, coming: Collection[str] = ()) -> Objection | None:
         """Where adoption is not allowed. `coming` names the databases that the namespace declares."""
@@ -366,24 +369,7 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
         if taking_over:
             status.password_source = source
 
-    def _refuse_if_protected(self, observed: Observation[DBInstanceSpec]) -> None:
-        keep = f"To keep it, set the annotation {DELETION_POLICY}: retain"
-        if observed.details.cluster and self.spec.deletion_protection:
-            raise PermanentError(
-                "the spec has deletionProtection, which RDS does not apply to a cluster's members, so trueup "
-                f"does. To go on, remove it. {keep}",
-                reason="DeletionProtected",
-            )
-        if observed.state.deletion_protection:
-            raise PermanentError(
-                "the instance has AWS's deletion protection, which trueup leaves on. To go on, run "
-                f"aws rds modify-db-instance --db-instance-identifier {self.identity(self.spec)} "
-                f"--no-deletion-protection. {keep}",
-                reason="DeletionProtected",
-            )
-
     async def delete(self, observed: Observation[DBInstanceSpec], ctx: Context) -> None:
-        self._refuse_if_protected(observed)
         snapshot = self._final_snapshot(observed, ctx)
         request = {"FinalDBSnapshotIdentifier": snapshot, "SkipFinalSnapshot": snapshot is None}
         await self.aws.find(
@@ -444,8 +430,6 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
     def _final_snapshot(self, observed: Observation[DBInstanceSpec], ctx: Context) -> str | None:
         if snapshots.why_not_needed(self.obj, observed.details):
             return None
-        if problem := snapshots.why_impossible(self.obj, observed.details):
-            raise PermanentError(problem, reason="SnapshotImpossible")
         if observed.phase != "available":
             raise TemporaryError(
                 f"{snapshots.WAITS} while the instance is {observed.detail}", reason="WaitingForSnapshot"

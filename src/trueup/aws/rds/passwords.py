@@ -3,9 +3,9 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from trueup import Context, PermanentError, Secret
+from trueup import Context, PermanentError
 from trueup.aws.rds.spec import DBInstance, SecretKey
-from trueup.aws.secrets import has_same_key
+from trueup.aws.secrets import has_same_key, read_key
 
 # The record of a database whose password did not come from a Secret.
 NO_SECRET = "none"
@@ -19,11 +19,7 @@ class Password:
 
 
 async def read_password(obj: DBInstance, reference: SecretKey, ctx: Context) -> Password:
-    namespace = obj.metadata.namespace
-    place = f"the key {reference.key} of the Secret {namespace}/{reference.name}"
-    secret = await ctx.client.get(Secret, reference.name, namespace)
-    if secret is None or not secret.data.get(reference.key):
-        raise PermanentError(f"{place} is missing or empty. Put the password there", reason="SecretMissing")
+    secret, place = await read_key(ctx, obj.metadata.namespace, reference.name, reference.key, "the password")
     value = secret.data[reference.key]
     if not (value.isascii() and value.decode().isprintable()):
         raise PermanentError(f"{place} must be printable ASCII. Look for a final newline", reason="Invalid")

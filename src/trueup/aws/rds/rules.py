@@ -152,13 +152,23 @@ def _replacement_problems(plan: Plan[DBInstanceSpec], spec: DBInstanceSpec) -> I
             yield f"{field} names a group of the old engine, which a new instance cannot use. Change it too"
 
 
+def protection_of(spec: DBInstanceSpec, instance: Instance, name: str) -> str | None:
+    """What protects the instance from deletion, and how to lift that."""
+    if instance.cluster and spec.deletion_protection:
+        return (
+            "the spec has deletionProtection, which RDS does not apply to a cluster's members, so trueup "
+            "does. To go on, remove it"
+        )
+    if instance.running.get("deletionProtection"):
+        return (
+            "the instance has AWS's deletion protection, which trueup leaves on. To go on, run "
+            f"aws rds modify-db-instance --db-instance-identifier {name} --no-deletion-protection"
+        )
+    return None
+
+
 def objections_to(plan: Plan[DBInstanceSpec], instance: Instance, spec: DBInstanceSpec) -> list[Objection]:
     if plan.action == "replace":
-        if instance.running.get("deletionProtection"):
-            message = (
-                "the change replaces the database, but deletionProtection is on in AWS. Revert the change"
-            )
-            return [Objection("DeletionProtected", message, approvable=False)]
         return refusals(_replacement_problems(plan, spec))
     found = list(_refused_changes(plan, instance))
     changed = [change.field for change in plan.changes if change.field != "tags"]

@@ -19,12 +19,12 @@ from trueup import (
     at_least,
     ignoring_case,
 )
+from trueup.aws.ack import ACK_FIELDS
 from trueup.aws.blanks import BlankIsUnset, OnlyRemovable
 from trueup.aws.export import Export
 from trueup.aws.kind import GROUP, VERSION, AwsStatus
 from trueup.aws.rds.versions import version_reached
 from trueup.aws.tags import MOST_TAGS, RESERVED_TAGS
-from trueup.aws.unsupported import ACK_FIELDS
 from trueup.ext import TAG_PREFIX
 
 

@@ -7,13 +7,13 @@ from typing import Annotated
 from msgspec import field
 
 from trueup import Column, Compare, Fixed, Identifies, Members, Model, Resource, Rule, Schema, WriteOnly
+from trueup.aws.ack import ACK_FIELDS
 from trueup.aws.kind import GROUP, VERSION, AwsStatus
 from trueup.aws.s3 import optional
 from trueup.aws.s3.meaning import same, same_inventory, same_rules
 from trueup.aws.s3.optional import Tag, one_of
 from trueup.aws.s3.policy import same_policy
 from trueup.aws.tags import MOST_TAGS, RESERVED_TAGS
-from trueup.aws.unsupported import ACK_FIELDS
 from trueup.ext import TAG_PREFIX
 
 _StorageClass = Annotated[

@@ -6,10 +6,11 @@ from collections.abc import Iterator
 import click
 
 from trueup.cli.flags.common import filename_option, namespace_option
-from trueup.cli.render.output import echo_lines, printable
+from trueup.cli.render.output import echo_lines
 from trueup.documents import dump_yaml
 from trueup.ext import InputError
 from trueup.operations.convert.run import Conversion, convert_manifests
+from trueup.text import printable
 
 
 @click.command()

@@ -11,13 +11,14 @@ from rich.table import Table
 from rich.text import Text
 
 from trueup.cli.flags.settings import settings_from, with_flags
-from trueup.cli.render.output import echo_lines, printable
+from trueup.cli.render.output import echo_lines
 from trueup.ext import GuardSettings, UnavailableError, positive_duration
 from trueup.sandbox.demo import SCENES, run_demo
 from trueup.sandbox.demo.account.run import proposed, run_in_account
 from trueup.sandbox.demo.account.samples import Places, Selection
 from trueup.sandbox.demo.showcase import showcase
 from trueup.sandbox.environment import fetch_programs
+from trueup.text import printable
 
 _STYLES = {"fault": "yellow", "trueup": "cyan", "ok": "green", "WRONG": "bold red"}
 

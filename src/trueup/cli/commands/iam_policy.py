@@ -6,12 +6,11 @@ import click
 
 from trueup import Settings
 from trueup.aws import iam
-from trueup.aws.registry import KINDS, served_kinds
 from trueup.aws.route53.settings import Route53Settings
 from trueup.aws.settings import AwsSettings
 from trueup.cli.flags.settings import settings_from, with_flags
 from trueup.cli.render.output import echo_json
-from trueup.operations.types import fetch_schemas
+from trueup.operations.types import with_generated
 
 
 @with_flags(iam.PolicyScope)
@@ -26,11 +25,9 @@ def iam_policy(no_delete: bool, **flags: Any) -> None:
     With --no-delete, use the deletion policy retain. DNS is not affected, because Route 53 changes a record
     by deleting and creating it in one batch; use --policy upsert-only there.
     """
-    controllers = settings_from(Settings, flags).controllers
-    if (aws := settings_from(AwsSettings, flags)).aws_types:
-        fetch_schemas(aws)
-        generated = (kind.controller for kind in served_kinds(aws) if kind not in KINDS)
-        controllers = tuple(dict.fromkeys((*(controllers or iam.permissions()), *generated)))
+    controllers = with_generated(
+        settings_from(Settings, flags).controllers, settings_from(AwsSettings, flags)
+    )
     zone_ids = settings_from(Route53Settings, flags).zone_id_filters
     scope = settings_from(iam.PolicyScope, flags)
     echo_json(policy := iam.iam_policy(controllers, no_delete=no_delete, zone_ids=zone_ids, scope=scope))

@@ -10,11 +10,12 @@ from trueup import TrueupError
 from trueup.cli.flags.aws import dns_flags, guard_flags, with_session
 from trueup.cli.flags.common import filename_option, namespace_option, output_option_with
 from trueup.cli.flags.settings import with_flags
-from trueup.cli.render.output import echo_json, printable
+from trueup.cli.render.output import echo_json
 from trueup.cli.render.plan import as_markdown, as_text
 from trueup.coredns.settings import CoreDnsSettings
 from trueup.ext import InputError
 from trueup.operations.plan.manifests import plan_manifests, preview_to_plain, read_change
+from trueup.text import printable
 
 _DETAILED = "--detailed-exitcode"
 

@@ -87,6 +87,4 @@ def preflight(output: str, strict: bool, **flags: Any) -> None:
         click.echo(as_markdown(report))
     else:
         print_lines(Console(highlight=False), as_lines(report))
-    # A mistyped selector must not keep a pipeline green.
-    is_unproved = report.verdict != "safe" or bool(question.labels and not report.results)
-    sys.exit(int(report.verdict == "unsafe" or (strict and is_unproved)))
+    sys.exit(int(report.fails(strict=strict, is_selection=bool(question.labels))))

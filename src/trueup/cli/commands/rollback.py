@@ -11,11 +11,12 @@ from trueup.aws.settings import AwsSettings
 from trueup.cli.flags.aws import with_session
 from trueup.cli.flags.common import operator_namespace_option, output_option
 from trueup.cli.flags.settings import with_flags
-from trueup.cli.render.output import echo_json, printable
+from trueup.cli.render.output import echo_json
 from trueup.coredns.settings import CoreDnsSettings
 from trueup.documents import read_text
 from trueup.ext import positive_duration
 from trueup.operations.rollback import Source, restore_corefile
+from trueup.text import printable
 
 _PODS = """No pod was deleted. Running pods reload the file within about two minutes,
 and trueup status may show the old verdict until then.

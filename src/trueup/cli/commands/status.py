@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
 import click
-from msgspec.structs import replace
 from rich.console import Console, Group
 from rich.live import Live
 
@@ -18,7 +17,7 @@ from trueup.cli.render.lines import Line, print_lines, wrapped
 from trueup.cli.render.output import echo_json
 from trueup.cli.render.status import status_lines
 from trueup.ext import positive_duration, to_plain
-from trueup.operations.status.overview import Overview, gather_overview, watch_overview
+from trueup.operations.status.overview import Overview, gather_overview, watch_overview, without_times
 
 _EXIT_STATUS = {"healthy": 0, "attention": 1, "unknown": 3}
 _PIPED_LINES = 60
@@ -32,18 +31,6 @@ def _lines(console: Console, overview: Overview, everything: bool) -> list[Line]
         return len(console.render_lines(Group(*map(wrapped, lines)))) <= console.height - _SPARE_ROWS
 
     return status_lines(overview, None if everything else fits)
-
-
-def _without_times(reading: Overview | str) -> object:
-    """A reading without what changes by the mere passing of time."""
-    if isinstance(reading, str):
-        return reading
-    installs: list[object] = []
-    for one in reading.installs:
-        unhealthy = [replace(scope, next_retry=None) for scope in one.unhealthy]
-        installs.append((one.config_map, one.stale, one.report.ready, one.report.leader, unhealthy))
-    preflight = [replace(one, checked_at=None) for one in reading.preflight]
-    return installs, replace(reading, installs=[], preflight=preflight)
 
 
 async def _watch(readings: AsyncIterator[Overview | str], output: str, everything: bool) -> None:
@@ -60,7 +47,7 @@ async def _watch(readings: AsyncIterator[Overview | str], output: str, everythin
             async for reading in readings:
                 live.update(Group(*map(wrapped, lines(reading))), refresh=True)
     async for reading in readings:
-        if (now := _without_times(reading)) == last:
+        if (now := without_times(reading)) == last:
             continue
         last = now
         if output == "text":

@@ -3,11 +3,12 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from trueup.cli.render.output import echo_json, echo_lines, printable
+from trueup.cli.render.output import echo_json, echo_lines
 from trueup.coredns.findings import LintFinding
 from trueup.coredns.inputs.check import Report, Result
 from trueup.coredns.inputs.found import WHOLE_FILE, Place
 from trueup.operations.check import report_to_plain
+from trueup.text import printable
 
 if TYPE_CHECKING:
     from trueup.operations.live_check import LiveCheck

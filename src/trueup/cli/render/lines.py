@@ -6,7 +6,7 @@ from rich.console import Console
 from rich.padding import Padding
 from rich.text import Text
 
-from trueup.cli.render.output import printable
+from trueup.text import printable
 
 # Depth, text and style.
 Line = tuple[int, str, str]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from trueup.cli.render.output import printable
+from trueup.text import printable
 
 
 def _fence(text: str, least: int) -> str:

@@ -5,10 +5,7 @@ from collections.abc import Iterable
 
 import click
 
-
-def printable(text: str) -> str:
-    """Spells out control characters."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+from trueup.text import printable
 
 
 def echo_lines(lines: Iterable[str], *, err: bool = False) -> None:

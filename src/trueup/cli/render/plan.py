@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from rich.text import Text
 
 from trueup.cli.render.markdown import block, code
-from trueup.cli.render.output import printable
 from trueup.ext import Change, show_value
 from trueup.operations.plan.fields import by_field
 from trueup.operations.plan.preview import Entry, Preview
+from trueup.text import printable
 
 # An action or an outcome: (sign, style, its words in the summary)
 _LOOKS = {

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
+import idna
 import msgspec
 
 RECORD_TYPES = ("A", "AAAA", "CNAME", "TXT", "MX", "SRV", "NS", "CAA")
@@ -68,6 +69,13 @@ class RecordChange(NamedTuple):
 
 def is_within(name: str, domain: str) -> bool:
     return name == domain or name.endswith(f".{domain}")
+
+
+def to_ascii(text: str) -> str:
+    """Lower case, with each label in Punycode if it needs that. It raises ValueError."""
+    mapped = text if text.isascii() else idna.uts46_remap(text, std3_rules=False)
+    labels = mapped.strip().lower().split(".")
+    return ".".join(label if label.isascii() else idna.alabel(label).decode() for label in labels)
 
 
 def is_valid_length(name: str) -> bool:

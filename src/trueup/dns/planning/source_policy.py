@@ -101,7 +101,7 @@ class SourcePolicies:
             waits = waits if exists else _why_it_waits(self._policy({}, inherited))
         elif waits and namespace is not None:
             notes.add(Note.NAMESPACE_GUARDED)
-        if retains and not policy.deletion.source.startswith("--"):
+        if retains and policy.deletion.place:
             notes.add(Note.RETAIN if policy.deletion.is_on_object else Note.NAMESPACE_RETAIN)
         unknown = policy.unknown_key and f"none of its records is deleted while {policy.unknown_key}"
         return SourcePolicy(
@@ -120,17 +120,7 @@ class SourcePolicies:
 
 
 def _why_it_waits(policy: Policy) -> SourceEvent | None:
-    if policy.paused_by:
-        return SourceEvent("Paused", f"it is paused by {policy.paused_by}")
-    if policy.problem:
-        return SourceEvent("InvalidAnnotation", policy.problem)
-    if policy.unknown_key:
-        return SourceEvent("UnknownAnnotation", policy.unknown_key)
-    if policy.protected:
-        return SourceEvent("DeletionProtected", "its source or Namespace has trueup.dev/deletion-protection")
-    if policy.deletion.value == "unknown":
-        return SourceEvent("DeletionPolicyUnknown", policy.deletion.source)
-    return None
+    return SourceEvent(*obstacle) if (obstacle := policy.obstacle) else None
 
 
 def _why_it_is_frozen(policy: Policy) -> SourceEvent | None:

@@ -3,9 +3,7 @@
 import ipaddress
 import re
 
-import idna
-
-from trueup.dns.model.records import is_valid_length
+from trueup.dns.model.records import is_valid_length, to_ascii
 from trueup.ext import parse_duration
 
 _LABEL = re.compile(r"[a-z0-9_]([a-z0-9_-]*[a-z0-9_])?")
@@ -22,15 +20,12 @@ def comma_list(text: str) -> list[str]:
 def dns_name(text: str) -> str:
     """Lower-case ASCII with no final dot. The first label may be `*`."""
     try:
-        mapped = text if text.isascii() else idna.uts46_remap(text, std3_rules=False)
-        labels = mapped.strip().lower().removesuffix(".").split(".")
-        labels = [label if label.isascii() else idna.alabel(label).decode() for label in labels]
+        name = to_ascii(text).removesuffix(".")
     except ValueError as error:
         raise ValueError(f"{text!r} is not a DNS name: {error}") from error
-    name = ".".join(labels)
     if not is_valid_length(name):
         raise ValueError(f"{text!r} is not a DNS name: labels take 1 to 63 characters, and a name up to 253")
-    for label in labels[1:] if name.startswith("*.") else labels:
+    for label in name.removeprefix("*.").split("."):
         if not _LABEL.fullmatch(label):
             raise ValueError(f"{text!r} is not a DNS name: {label!r} is not a valid label")
     return name

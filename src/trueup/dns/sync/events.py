@@ -14,6 +14,7 @@ from trueup.dns.sync.source_reader import SourceReader
 from trueup.dns.sync.state import RefusedClaim
 from trueup.dns.sync.zone import ZoneSync
 from trueup.ext import GuardSettings
+from trueup.text import first_few
 
 _MOST_NAMED, _LONGEST_REFUSAL = 10, 600
 # Someone asked for these, so they need nobody's attention.
@@ -96,14 +97,10 @@ class Reporter:
         if is_in_sync:
             claims = (c for c in wanted.claims if any(zone.id in self._zones for zone in desired.zones_of(c)))
             names = sorted({claim.record.name for claim in claims})
-            more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-            more += f", in {', '.join(own)}" if len(own) < len(zones) else ""
-            events.insert(
-                0,
-                SourceEvent(
-                    "RecordsInSync", f"in sync: {', '.join(names[:_MOST_NAMED])}{more}", blocking=False
-                ),
+            named = first_few(names, _MOST_NAMED) + (
+                f", in {', '.join(own)}" if len(own) < len(zones) else ""
             )
+            events.insert(0, SourceEvent("RecordsInSync", f"in sync: {named}", blocking=False))
         told = self._told.pop(ref, frozenset())
         fresh = [event for event in dict.fromkeys(events) if event not in told]
         for event in fresh[:_MOST_NAMED]:

@@ -10,6 +10,8 @@ from typing import Annotated, Any, ClassVar, NamedTuple, Self, TypeVar, dataclas
 import msgspec
 from msgspec import field
 
+LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
+
 
 @dataclass(frozen=True)
 class Column:

@@ -3,7 +3,7 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, islice
 from typing import Any
@@ -65,13 +65,13 @@ class Manifests:
 def read_manifests(
     paths: Sequence[str],
     kinds: Sequence[type[Resource]],
-    annotations: Mapping[str, Collection[str]],
+    annotations: Callable[[str, object], str | None] = lambda key, value: None,
     unsupported: Callable[[Mapping[str, Any]], Violation | None] = lambda data: None,
     *,
     may_be_empty: bool = False,
     other_kind: Callable[[str, str], type[Resource] | None] = lambda version, name: None,
 ) -> Manifests:
-    """Each path is a file, a directory or `-`. `annotations` has the values that each of our keys takes.
+    """Each path is a file, a directory or `-`. `annotations` says what is wrong with a key and its value.
 
     `unsupported` may refuse a whole manifest of our API groups, with better advice than its schema gives.
     `other_kind` is asked first, with the apiVersion and the kind. It may raise InputError.
@@ -99,7 +99,7 @@ def read_manifests(
 
 def objects_in(text: str, source: str) -> tuple[list[OtherManifest], list[str]]:
     """Every object as it was written, whatever its kind, and the problems that may hide others."""
-    reader = _Reader((), {}, lambda data: None)
+    reader = _Reader((), lambda key, value: None, lambda data: None)
     try:
         for document in load_documents(text, source):
             reader.read(document, document.data, ())
@@ -146,7 +146,7 @@ class _Reader:
     def __init__(
         self,
         kinds: Sequence[type[Resource]],
-        annotations: Mapping[str, Collection[str]],
+        annotations: Callable[[str, object], str | None],
         unsupported: Callable[[Mapping[str, Any]], Violation | None],
         other_kind: Callable[[str, str], type[Resource] | None] = lambda version, name: None,
     ) -> None:
@@ -228,15 +228,9 @@ class _Reader:
     def _annotation_violations(self, data: dict[str, Any]) -> Iterator[Violation]:
         metadata = data.get("metadata")
         found = metadata.get("annotations") if isinstance(metadata, dict) else None
-        known = self._annotations
-        prefixes = {key.partition("/")[0] for key in known}
         for key, value in found.items() if isinstance(found, dict) else ():
-            path = ("metadata", "annotations", key)
-            if key not in known:
-                if nearest(key.partition("/")[0], prefixes, 0.85):
-                    yield Violation(path, f"unknown annotation; {suggestion(key, known)}")
-            elif known[key] and isinstance(value, str) and value.strip().lower() not in known[key]:
-                yield Violation(path, f"{excerpt(value)!r} is not allowed; {suggestion(value, known[key])}")
+            if mistake := self._annotations(key, value):
+                yield Violation(("metadata", "annotations", key), mistake)
 
 
 def _missing(key: str, data: dict[str, Any]) -> Violation:

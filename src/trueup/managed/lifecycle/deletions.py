@@ -6,29 +6,32 @@ first shard's holder reviews, so the ledger and the Holds keep one writer. The o
 
 import asyncio
 import contextlib
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 from trueup.clock import Clock
 from trueup.errors import TrueupError
-from trueup.guards import loop_breaker
 from trueup.guards.brake import Brake, Review
-from trueup.guards.brake_rules import Burst, Deletion, DeletionState, Ledger, place
-from trueup.guards.holds import HeldChange, Hold, source_of
+from trueup.guards.brake_rules import Deletion, DeletionState, Ledger, place
+from trueup.guards.holds import Hold
 from trueup.kube.client.client import Client
 from trueup.kube.errors import Conflict, Forbidden
 from trueup.kube.informer.store import Indexer
-from trueup.kube.model.builtin import ConfigMap, reference_to
-from trueup.kube.model.decoding import Unreadable
+from trueup.kube.model.builtin import ConfigMap
 from trueup.kube.model.objects import Key, Resource
 from trueup.kube.record_store import RecordStore, UnreadableRecord
-from trueup.managed.kind import ManagedKind
+from trueup.managed.kind import Kind, ManagedKind
 from trueup.managed.pending import PendingDeletion
-from trueup.managed.planning.decide import deletes_resource
+from trueup.managed.planning.burst import (
+    EXPIRED,
+    as_if_deleting,
+    burst_of,
+    deletion_of,
+    group_of,
+    nomination_of,
+)
 from trueup.managed.planning.facts import BrakeAnswer, Facts
-from trueup.managed.status import FINALIZER, Nomination
+from trueup.managed.status import is_terminating
 from trueup.runtime.context import Context, ControllerContext
 from trueup.runtime.definitions import Right
 from trueup.runtime.health.tree import State
@@ -37,24 +40,15 @@ from trueup.runtime.leadership.shards import Shards
 from trueup.runtime.outcomes import PermanentError
 from trueup.runtime.watching.watches import OPERATOR_NAMESPACE
 
-Kind = type[ManagedKind[Any, Any]]
-
-# In a scope, it stands for the namespace of an object that only a PendingDeletion remembers.
-_EXPIRED = "(expired)"
 HELD_BEFORE = "they were held before"
 LEDGER_RIGHTS = Right(ConfigMap, ["get", "create", "patch"], namespace=OPERATOR_NAMESPACE)
 
 
 def _terminating(obj: Resource) -> Iterable[str]:
-    return ["yes"] if obj.metadata.deletion_timestamp and FINALIZER in obj.metadata.finalizers else []
+    return ["yes"] if is_terminating(obj.metadata) else []
 
 
 TERMINATING_INDEX: dict[str, Indexer[Resource]] = {"terminating": _terminating}
-
-
-def group_of(kind: Kind) -> str:
-    """Kinds that hold data are counted together."""
-    return "stateful" if kind.stateful else kind.resource.api.qualified
 
 
 class _FirstSeen(dict[str, float]):
@@ -81,8 +75,9 @@ class Deletions:
     def nominate(self, facts: Facts[Any]) -> None:
         """Says whether a deleted object takes its resource along. The brake waits until each has said."""
         kind, status, uid = type(facts.kind), facts.status, facts.kind.obj.metadata.uid
-        nomination = _nomination(facts) if deletes_resource(facts) else Nomination()
-        deletion, before = self._as_deletion(kind, facts.kind.obj, nomination), self._nominated.get(uid)
+        nomination = nomination_of(facts)
+        deletion = deletion_of(kind, facts.kind.obj, nomination, self.controllers)
+        before = self._nominated.get(uid)
         self._nominated[uid] = deletion
         if (deletion and deletion.change) != (before and before.change):
             self._held.clear()
@@ -94,31 +89,9 @@ class Deletions:
         """A recovery window bypasses the brake, which may have held the object before it could note that."""
         if not facts.kind.stateful or not facts.policy.recovery_window or facts.status.needs_approval:
             return
-        deletion = self._as_deletion(type(facts.kind), facts.kind.obj, _nomination(facts))
+        deletion = deletion_of(type(facts.kind), facts.kind.obj, as_if_deleting(facts), self.controllers)
         if deletion and await _state_of(deletion, type(facts.kind), ctx) in ("held", "rejected"):
             facts.status.needs_approval = HELD_BEFORE
-
-    def _as_deletion(self, kind: Kind, obj: Any, nomination: Nomination) -> Deletion | None:
-        if nomination.resource is None:
-            return None
-        namespace = _EXPIRED if obj.status.recovery_window_ended else obj.metadata.namespace
-        return Deletion(
-            change=HeldChange(
-                id=obj.metadata.uid,
-                action="delete",
-                reason="MassDeletion",
-                resource=nomination.resource,
-                object=str(obj.key),
-                source=source_of(self._title(kind), obj.key),
-            ),
-            kind=self._title(kind),
-            scope=f"{obj.api.qualified}/{namespace}",
-            about=reference_to(obj),
-            cause=nomination.cause,
-            holds_others=nomination.holds_others,
-            exempt=nomination.exempt,
-            under_way=nomination.under_way,
-        )
 
     def expire(self, due: dict[str, Kind]) -> None:
         """What such an object said before its window no longer holds."""
@@ -216,13 +189,9 @@ class Deletions:
         unheard = any(is_current and uid not in said for uid, is_current in terminating.items())
         if unheard or not self._sees_everything(kind):
             return None
-        survivors, causes_met = self._survivors(kind)
-        deletions = [
-            replace(found, cause=None) if found.cause in causes_met else found
-            for uid in terminating
-            if (found := said.get(uid))
-        ]
-        burst = Burst(deletions=deletions, survivors=survivors, stateful=kind.stateful)
+        caches = {other: self.controllers[other].cache(other.resource) for other in self._peers(kind)}
+        objects = {other: map(cache.peek, cache.keys()) for other, cache in caches.items()}
+        burst = burst_of(filter(None, map(said.get, terminating)), objects, self.controllers)
         due = [found for uid in sorted(asked) if (found := said.get(uid))]
         brake = Brake(ctx, group_of(kind), _LedgerStore(ctx, group_of(kind)))
         review: Review | None
@@ -244,7 +213,7 @@ class Deletions:
             if obj.status.owner_id not in (None, self.controllers[kind].owner_id):
                 said[uid] = None  # Another install writes its status, and deletes its resource.
             elif obj.status.nomination is not None:
-                said[uid] = self._as_deletion(kind, obj, obj.status.nomination)
+                said[uid] = deletion_of(kind, obj, obj.status.nomination, self.controllers)
         return said
 
     def _elsewhere(self, kinds: Collection[Kind]) -> Iterator[tuple[Kind, Any]]:
@@ -254,13 +223,6 @@ class Deletions:
             cache = self.controllers[kind].cache(kind.resource)
             keys = (key for key in cache.lookup("terminating", "yes") if not shards.holds(key.namespace))
             yield from ((kind, cache.peek(key)) for key in keys)
-
-    def _title(self, kind: Kind) -> str:
-        api = kind.resource.api
-        is_shared = any(
-            other is not kind and other.resource.api.kind == api.kind for other in self.controllers
-        )
-        return f"{api.kind}.{api.group}" if is_shared else api.kind
 
     def _peers(self, kind: Kind) -> list[Kind]:
         return [other for other in self.controllers if group_of(other) == group_of(kind)]
@@ -276,7 +238,7 @@ class Deletions:
         for kind, ctx in self.controllers.items():
             if kind.resource.api.qualified != qualified:
                 continue
-            if namespace != _EXPIRED:
+            if namespace != EXPIRED:
                 return ctx.cache(kind.resource).is_current(namespace)
             cache = ctx.cache(PendingDeletion)
             records = (
@@ -295,31 +257,11 @@ class Deletions:
                     found[obj.metadata.uid] = cache.is_current(key.namespace)
         return found
 
-    def _survivors(self, kind: Kind) -> tuple[Counter[str], set[str]]:
-        """The live objects that own a resource, by kind, and the causes for alarm that they dispel."""
-        caches = ((other, self.controllers[other].cache(other.resource)) for other in self._peers(kind))
-        return count_survivors(
-            (other, self._title(other), map(cache.peek, cache.keys())) for other, cache in caches
-        )
-
 
 def _is_unchanged(hold: Hold, ctx: ControllerContext) -> bool:
     cache = ctx.cache(Hold)
     cached = cache.peek(hold.key) if cache.is_current(hold.metadata.namespace) else None
     return cached is not None and cached.metadata.resource_version == hold.metadata.resource_version
-
-
-def _nomination(facts: Facts[Any]) -> Nomination:
-    status, kind = facts.status, facts.kind
-    role = kind.essential_role(kind.obj) if status.ownership == "owned" else None
-    is_going = facts.observed is not None and facts.observed.phase == "deleting"
-    return Nomination(
-        resource=facts.name,
-        cause=status.needs_approval or (role and f"this removes the last {role}"),
-        holds_others=not status.needs_approval,
-        exempt=facts.exempt and not status.needs_approval,
-        under_way=is_going or loop_breaker.writes_so_far(facts.current_history()) > 0,
-    )
 
 
 async def _publish(obj: Any, asks: Iterable[str], ctx: Context) -> None:
@@ -340,31 +282,6 @@ async def _publish(obj: Any, asks: Iterable[str], ctx: Context) -> None:
                 "Apply what trueup crds prints",
                 reason="BrakeUnavailable",
             )
-
-
-def count_survivors(kinds: Iterable[tuple[Kind, str, Iterable[Any]]]) -> tuple[Counter[str], set[str]]:
-    """Takes each kind with its title and its objects. Pure."""
-    counts, causes_met = Counter[str](), set()
-    for kind, title, objects in kinds:
-        for obj in objects:
-            if (
-                isinstance(obj, Unreadable)
-                or obj.metadata.deletion_timestamp
-                or obj.status.ownership != "owned"
-            ):
-                continue
-            counts[title] += 1
-            ready = obj.status.condition("Ready")
-            if ready and ready.status == "True" and (role := kind.essential_role(obj)):
-                causes_met.add(f"this removes the last {role}")
-    return counts, causes_met
-
-
-def deletion_of(facts: Facts[Any]) -> Deletion | None:
-    """What the brake would be shown of a deleted object. Pure."""
-    alone = Deletions()
-    alone.nominate(facts)
-    return alone._nominated[facts.kind.obj.metadata.uid]
 
 
 def ledger_record(client: Client, namespace: str, owner_id: str, group: str) -> RecordStore[Ledger]:

@@ -19,7 +19,8 @@ from trueup.guards.settings import GuardSettings
 from trueup.kube.errors import Forbidden
 from trueup.kube.model.builtin import Namespace
 from trueup.kube.model.objects import Metadata, Resource, merge_patch, to_plain
-from trueup.managed.lifecycle.deletions import Deletions, Kind
+from trueup.managed.kind import Kind
+from trueup.managed.lifecycle.deletions import Deletions
 from trueup.managed.lifecycle.reconcile import reconcile
 from trueup.managed.lifecycle.records import deleted_object
 from trueup.managed.pending import PendingDeletion

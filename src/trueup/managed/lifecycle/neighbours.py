@@ -1,23 +1,19 @@
 """References in a running operator: they are read from its caches, and a change wakes those who wait."""
 
 import contextlib
-import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
-
-import msgspec
 
 from trueup.kube.errors import Forbidden
 from trueup.kube.informer.store import Delta, Indexer
 from trueup.kube.model.builtin import ConfigMap
 from trueup.kube.model.decoding import Unreadable
 from trueup.kube.model.objects import Key, Resource
-from trueup.managed.kind import ManagedKind
-from trueup.managed.lifecycle.records import deleted_object
+from trueup.managed.kind import Kind, ManagedKind
+from trueup.managed.lifecycle.records import deleted_objects
 from trueup.managed.ownership.duplicates import same_name
 from trueup.managed.pending import PendingDeletion
 from trueup.managed.references.resolution import (
-    Kind,
     Offer,
     Referrer,
     kinds_named,
@@ -103,20 +99,14 @@ class CachedNeighbours:
         return [each for each in self._deleted_among_targets(kind.obj) if type(each) not in data]
 
     async def in_recovery(self, *, fresh: bool = False) -> list[Resource]:
-        """A database that can still be taken back needs its key and its subnet group."""
-        found = []
-        stateful = {kind: ctx for kind, ctx in self._controllers.items() if kind.stateful}
-        for ctx in list(stateful.values())[:1]:
-            cache, home = ctx.cache(PendingDeletion), ctx.operator_namespace
-            is_live = fresh and cache.is_current(home)
-            records = (
-                await ctx.client.list(PendingDeletion, home) if is_live else map(cache.peek, cache.keys())
-            )
-            for record, kind in itertools.product(records, stateful):
-                if isinstance(record, PendingDeletion) and record.spec.object.is_of(kind.resource.api):
-                    with contextlib.suppress(msgspec.DecodeError):
-                        found.append(deleted_object(record, kind))
-        return found
+        stateful = [kind for kind in self._controllers if kind.stateful]
+        if not stateful:
+            return []
+        ctx = self._controllers[stateful[0]]
+        cache, home = ctx.cache(PendingDeletion), ctx.operator_namespace
+        is_live = fresh and cache.is_current(home)
+        records = await ctx.client.list(PendingDeletion, home) if is_live else map(cache.peek, cache.keys())
+        return list(deleted_objects(records, stateful))
 
     @property
     def is_sharded(self) -> bool:

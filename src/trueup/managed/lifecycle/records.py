@@ -1,6 +1,8 @@
 """Makes and withdraws the PendingDeletion of an object's resource."""
 
 import contextlib
+import itertools
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -11,16 +13,14 @@ from trueup.guards.holds import object_name
 from trueup.guards.namespaces import read_namespace
 from trueup.kube.errors import AlreadyExists
 from trueup.kube.model.builtin import reference_to
-from trueup.kube.model.objects import Metadata, Resource, timestamp, to_manifest
-from trueup.managed.kind import ManagedKind
+from trueup.kube.model.objects import LAST_APPLIED, Metadata, Resource, timestamp, to_manifest
+from trueup.managed.kind import Kind, ManagedKind
 from trueup.managed.ownership.state import OwnershipState
 from trueup.managed.pending import PendingDeletion, PendingDeletionSpec
 from trueup.managed.planning.facts import Facts
 from trueup.managed.status import ManagedStatus
 from trueup.runtime.context import Context, ControllerContext
 from trueup.runtime.outcomes import PermanentError, StaleCacheError
-
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 
 
 def deleted_object(record: PendingDeletion, kind: type[ManagedKind[Any, Any]]) -> Resource:
@@ -36,8 +36,16 @@ def deleted_object(record: PendingDeletion, kind: type[ManagedKind[Any, Any]]) -
     return obj
 
 
+def deleted_objects(records: Iterable[object], kinds: Collection[Kind]) -> Iterator[Resource]:
+    """Those that can still be taken back. A database among them needs its key and its subnet group."""
+    for record, kind in itertools.product(records, kinds):
+        if isinstance(record, PendingDeletion) and record.spec.object.is_of(kind.resource.api):
+            with contextlib.suppress(msgspec.DecodeError):
+                yield deleted_object(record, kind)
+
+
 def _as_stored(namespace: Metadata) -> str:
-    annotations = {key: value for key, value in namespace.annotations.items() if key != _LAST_APPLIED}
+    annotations = {key: value for key, value in namespace.annotations.items() if key != LAST_APPLIED}
     return msgspec.json.encode(
         Metadata(labels=namespace.labels, annotations=annotations), order="sorted"
     ).decode()
@@ -67,7 +75,7 @@ async def defer(facts: Facts[Any], ctx: Context) -> None:
             reason="RecoveryUnavailable",
         )
     namespace = await read_namespace(ctx, obj.metadata.namespace) or Metadata()
-    obj.metadata.annotations.pop(_LAST_APPLIED, None)
+    obj.metadata.annotations.pop(LAST_APPLIED, None)
     obj.status.recovery_window_ended, obj.status.needs_approval, obj.status.hold = True, None, None
     spec = PendingDeletionSpec(
         object=reference_to(obj),
@@ -99,33 +107,37 @@ async def take_back(facts: Facts[Any], ctx: Context) -> None:
     cache = ctx.cache(PendingDeletion)
     if not (cache.is_current(ctx.operator_namespace) or cache.is_pending()):
         return
-    names = (f"{obj.api.kind} {name}" for name in kind.identities_of(obj))
-    records = {r.key: r for name in names for r in cache.find("resource", name, ctx.operator_namespace)}
-    for record in records.values():
-        about = record.spec.object
-        if record.spec.owner_id != ctx.owner_id or not about.is_of(obj.api):
+    found = (r for name in resource_names(kind) for r in cache.find("resource", name, ctx.operator_namespace))
+    for record in {r.key: r for r in found}.values():
+        if not takes_back(facts, record):
             continue
-        # Under another name, it must own that very resource. Another account may have one of the same name.
-        if (about.namespace, about.name) == obj.key or (
-            facts.ownership is OwnershipState.OURS
-            and kind.location(deleted_object(record, type(kind))) == kind.location(obj)
-        ):
-            if (
-                (about.namespace, about.name) == obj.key
-                and not facts.is_deleted
-                and facts.status.ownership is None
-            ):
-                _carry_over(deleted_object(record, type(kind)).status, facts.status)  # type: ignore[attr-defined]
-                kind.spec = kind.spec_of(obj) if obj.api.referable else kind.spec
-                ctx.reconciling("Recovering", f"taking {facts.name} back")
-                await ctx.save_status()
-            await ctx.client.delete(record)
-            if record.status.delete_sent:
-                ctx.event(
-                    "TooLateToRecover", f"the delete of {facts.name} had been sent already", warning=True
-                )
-            else:
-                ctx.event("Recovered", f"{facts.name} is no longer going to be deleted")
+        if record.spec.object.key == obj.key and not facts.is_deleted and facts.status.ownership is None:
+            _carry_over(deleted_object(record, type(kind)).status, facts.status)  # type: ignore[attr-defined]
+            kind.spec = kind.spec_of(obj) if obj.api.referable else kind.spec
+            ctx.reconciling("Recovering", f"taking {facts.name} back")
+            await ctx.save_status()
+        await ctx.client.delete(record)
+        if record.status.delete_sent:
+            ctx.event("TooLateToRecover", f"the delete of {facts.name} had been sent already", warning=True)
+        else:
+            ctx.event("Recovered", f"{facts.name} is no longer going to be deleted")
+
+
+def takes_back(facts: Facts[Any], record: PendingDeletion) -> bool:
+    """Whether the record is about this object's resource. Pure."""
+    kind, about = facts.kind, record.spec.object
+    if record.spec.owner_id != facts.owner.id or not about.is_of(kind.obj.api):
+        return False
+    # Under another name, it must own that very resource. Another account may have one of the same name.
+    return about.key == kind.obj.key or (
+        facts.ownership is OwnershipState.OURS
+        and kind.location(deleted_object(record, type(kind))) == kind.location(kind.obj)
+    )
+
+
+def resource_names(kind: ManagedKind[Any, Any]) -> list[str]:
+    """What a record may call the object's resource."""
+    return [f"{kind.obj.api.kind} {name}" for name in kind.identities_of(kind.obj)]
 
 
 def _carry_over(old: ManagedStatus, new: ManagedStatus) -> None:

@@ -22,6 +22,7 @@ from trueup.managed.ownership.state import OwnershipState, explain
 from trueup.managed.planning.decisions import Ask, Decision, Defer, Read, Release, Retain, Verify, Wait, Write
 from trueup.managed.planning.diff import Plan
 from trueup.managed.planning.facts import Facts
+from trueup.text import first_few
 
 # To the loop breaker, a create or a delete is one change whatever its fields.
 _EXISTENCE = Change("(existence)", "absent", "present")
@@ -261,8 +262,7 @@ def _objections_to_replacing(facts: Facts[Any]) -> list[Objection]:
 
 def _referring(facts: Facts[Any]) -> str:
     names = sorted({str(each) for each in facts.referrers})
-    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-    return f"{', '.join(names[:_MOST_NAMED])}{more} {'refers' if len(names) == 1 else 'refer'} to it"
+    return f"{first_few(names, _MOST_NAMED)} {'refers' if len(names) == 1 else 'refer'} to it"
 
 
 def _objections_to_creating_again(facts: Facts[Any]) -> list[Objection]:
@@ -326,17 +326,14 @@ def _obstacle(facts: Facts[Any]) -> Decision | None:
         return Retain(
             f"the {facts.kind.obj.api.kind} {claims.rival} names it too, and can have it through a Hold"
         )
-    if policy.paused_by:
-        return Wait("Reconciling", "Paused", f"the deletion is paused by {policy.paused_by}. {_CALL_OFF}")
-    if policy.problem:
-        return Wait("Stalled", "InvalidAnnotation", f"the deletion waits: {policy.problem}")
-    if policy.unknown_key:
-        return Wait("Stalled", "UnknownAnnotation", f"the deletion waits: {policy.unknown_key}")
-    if policy.protected:
-        advice = f"To delete it, remove the annotation {DELETION_PROTECTION}. {_CALL_OFF}"
-        return Wait("Stalled", "DeletionProtected", f"{facts.name} is protected. {advice}")
-    if policy.deletion.value == "unknown":
-        return Wait("Stalled", "DeletionPolicyUnknown", f"the deletion waits: {policy.deletion.source}")
+    match policy.obstacle:
+        case "Paused", _:
+            return Wait("Reconciling", "Paused", f"the deletion is paused by {policy.paused_by}. {_CALL_OFF}")
+        case "DeletionProtected", _:
+            advice = f"To delete it, remove the annotation {DELETION_PROTECTION}. {_CALL_OFF}"
+            return Wait("Stalled", "DeletionProtected", f"{facts.name} is protected. {advice}")
+        case reason, cause:
+            return Wait("Stalled", reason, f"the deletion waits: {cause}")
     return None
 
 

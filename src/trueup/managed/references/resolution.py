@@ -4,13 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from trueup.kube.model.builtin import ConfigMap
-from trueup.kube.model.objects import Key, Resource
+from trueup.kube.model.objects import Api, Key, Resource
 from trueup.kube.schema.validation import suggestion
-from trueup.managed.kind import ManagedKind, is_name_open
+from trueup.managed.kind import Kind, ManagedKind, is_name_open
 from trueup.managed.references.syntax import CONFIG_MAP, Reference, parse, references_in, texts_in
 from trueup.runtime.outcomes import PermanentError, TemporaryError
-
-Kind = type[ManagedKind[Any, Any]]
 
 # On a target: the other namespaces that may refer to it, or `*`.
 ALLOW_FROM = "references.trueup.dev/allow-from"
@@ -58,18 +56,21 @@ def offer_of(kind: Kind, obj: Any) -> Offer:
     )
 
 
-def kinds_named(reference: Reference, kinds: Iterable[Kind]) -> list[Kind]:
+def apis_named(reference: Reference, apis: Iterable[Api]) -> list[Api]:
     """Of `Bucket.aws.trueup.dev` and `Bucket.s3.aws.trueup.dev`, a bare `Bucket` is the first."""
     start = f"{reference.group}." if reference.group else ""
     found = {
-        api.group: kind
-        for kind in kinds
-        if (api := kind.resource.api).kind == reference.kind and f"{api.group}.".startswith(start)
+        api.group: api for api in apis if api.kind == reference.kind and f"{api.group}.".startswith(start)
     }
-    return [kind for group, kind in found.items() if group.partition(".")[2] not in found]
+    return [api for group, api in found.items() if group.partition(".")[2] not in found]
 
 
-def _allows(target: Resource, namespace: str) -> bool:
+def kinds_named(reference: Reference, kinds: Iterable[Kind]) -> list[Kind]:
+    by_group = {api.group: kind for kind in kinds if (api := kind.resource.api).kind == reference.kind}
+    return [by_group[api.group] for api in apis_named(reference, (k.resource.api for k in by_group.values()))]
+
+
+def allows(target: Resource, namespace: str) -> bool:
     allowed = {each.strip() for each in target.metadata.annotations.get(ALLOW_FROM, "").split(",")}
     return namespace == target.metadata.namespace or not allowed.isdisjoint((namespace, "*"))
 
@@ -165,7 +166,7 @@ def _only_kind(text: str, reference: Reference, around: Neighbours) -> Kind:
 def _visible(text: str, reference: Reference, target: Any, referrer: Resource) -> Any:
     """Another namespace does not learn whether the object exists."""
     namespace = referrer.metadata.namespace
-    if target is not None and _allows(target, namespace):
+    if target is not None and allows(target, namespace):
         return target
     if reference.key.namespace == namespace:
         raise _waiting(text, f"there is no {reference.kind} {reference.key}")
@@ -191,7 +192,7 @@ def targets_of(obj: Resource, around: Neighbours) -> list[Resource]:
     """The objects that it refers to, and may."""
     named = ((kind, each.key) for each in references_in(obj) for kind in kinds_named(each, around.kinds))
     found = (around.get(kind, key) for kind, key in dict.fromkeys(named))
-    return [target for target in found if target is not None and _allows(target, obj.metadata.namespace)]
+    return [target for target in found if target is not None and allows(target, obj.metadata.namespace)]
 
 
 def cycle_through(obj: Resource, around: Neighbours) -> list[Resource]:
@@ -219,7 +220,7 @@ def referrers_of(kind: Kind, obj: Resource, among: Iterable[Resource], around: N
         for other in among
         if (type(other), other.key) != (type(obj), obj.key)
         and refers(other)
-        and _allows(obj, other.metadata.namespace)
+        and allows(obj, other.metadata.namespace)
     ]
     # Deleted objects that refer to each other would wait for ever.
     circle = {(type(each), each.key) for each in (cycle_through(obj, around) if found else ())}

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from trueup.aws.ack import ACK
 from trueup.operations.convert.values import (
     boolean,
     inline_policies,
@@ -14,7 +15,6 @@ from trueup.operations.convert.values import (
     unchanged,
 )
 
-ACK = "services.k8s.aws"
 _ARN = "status.ackResourceMetadata.arn"
 
 

@@ -3,14 +3,15 @@
 import json
 from typing import Any
 
+from trueup.aws.ack import ACK
 from trueup.ext import ADOPTION_POLICY, DELETION_POLICY, READ_ONLY
+from trueup.kube.model.objects import LAST_APPLIED
 from trueup.managed.references.resolution import ALLOW_FROM
-from trueup.operations.convert.kinds import ACK, AckKind
+from trueup.operations.convert.kinds import AckKind
 from trueup.operations.convert.source import Source, mapping_at, text_at
 
 _ANNOTATIONS = ("metadata", "annotations")
 _ADOPTION_FIELDS = f"{ACK}/adoption-fields"
-_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _FROM_THE_SERVER = ("creationTimestamp", "generation", "managedFields", "resourceVersion", "selfLink", "uid")
 _ACKS_RECORDS = (f"{ACK}/adopted", f"rds.{ACK}/last-applied-secret-reference")
 _USE_AN_ACCOUNT = "trueup does not read it. Give the namespace an Account"
@@ -56,7 +57,7 @@ def _annotations(source: Source, kind: AckKind) -> dict[str, Any]:
         elif key in _ACKS_RECORDS:
             source.note(path, "is ACK's own record, and is left out")
         elif key in kind.annotations or f"{ACK}/" not in key:
-            kept |= {key: value} if key != _LAST_APPLIED else {}
+            kept |= {key: value} if key != LAST_APPLIED else {}
         elif key != _ADOPTION_FIELDS:
             source.lose(path, _USE_AN_ACCOUNT if key in _PLACES else "trueup has nothing like it")
     return kept

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from trueup.aws.ack import ACK, keeps_resource
 from trueup.kube.schema.manifests import read_manifests
 from trueup.kube.schema.validation import nearest
-from trueup.operations.convert.kinds import ACK, BY_NAME
+from trueup.operations.convert.kinds import BY_NAME
 from trueup.operations.convert.links import report_dangling
 from trueup.operations.convert.metadata import allow_referrers, passed_through
 from trueup.operations.convert.objects import Converted, convert_object
@@ -31,7 +32,7 @@ class Conversion:
 
 def convert_manifests(paths: Sequence[str], namespace: str | None = None) -> Conversion:
     """`namespace` is for ACK's manifests that name none."""
-    read = read_manifests(paths, (), {})
+    read = read_manifests(paths, ())
     sources = [Source(each) for each in read.others]
     index: dict[Id, Source] = {}
     for source in (each for each in sources if each.id.service):
@@ -58,7 +59,9 @@ def convert_manifests(paths: Sequence[str], namespace: str | None = None) -> Con
         converted=len(made),
         passed=len(manifests) - len(objects),
         aws_types=sorted({each.type_name for each in objects if each.type_name}),
-        unretained=sum(not _is_retained(source) for source in made),
+        unretained=sum(
+            not keeps_resource(mapping_at(source.data, "metadata.annotations")) for source in made
+        ),
     )
 
 
@@ -81,8 +84,3 @@ def _unconverted(source: Source, moved: dict[Id, Source]) -> list[dict[str, Any]
     if source.id.service:
         report_dangling(source, moved)
     return [passed_through(source)]
-
-
-def _is_retained(source: Source) -> bool:
-    annotations = mapping_at(source.data, "metadata.annotations")
-    return str(annotations.get(f"{ACK}/deletion-policy", "delete")) != "delete"

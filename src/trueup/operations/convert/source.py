@@ -3,10 +3,11 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from trueup.aws.ack import ACK
 from trueup.documents import excerpt
 from trueup.kube.schema.manifests import OtherManifest
 from trueup.kube.schema.validation import Path, Violation
-from trueup.operations.convert.kinds import ACK, BY_NAME, AckKind
+from trueup.operations.convert.kinds import BY_NAME, AckKind
 
 
 class Remark(NamedTuple):

@@ -13,7 +13,9 @@ from trueup.dns.planning.planner import NamePlan
 from trueup.dns.provider import ProviderError, Zone
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sources.settings import SourceSettings
+from trueup.dns.sync.deletions import as_deletion
 from trueup.ext import Client, Event
+from trueup.guards.brake_rules import Ledger, place
 from trueup.guards.holds import Hold, how_to_decide
 from trueup.kube.errors import KubeError, NotFound
 from trueup.operations.dns.snapshot import (
@@ -166,6 +168,7 @@ class Survey:
                 if parse_marker(t.record) is None
             ]
             if managed:
+                await _judge_removals(result, self.access, zone, plan, namespace)
                 _judge_plan(result, claims, zone, plan, is_guess=_is_guess(session, records))
         result.unknowns += self.unknowns
         if not claimants:
@@ -215,14 +218,31 @@ def _judge_claimant(result: Explanation, claims: Claims, zones: Zones, ref: Sour
             result.add("NoZone", f"{name} is in no managed zone. Create one, or check the filters")
 
 
+async def _judge_removals(
+    result: Explanation, access: DnsAccess, zone: Zone, plan: NamePlan, namespace: str
+) -> None:
+    for write in plan.removals:
+        if isinstance(state := await access.state(namespace), str):
+            result.unknowns.append(
+                f"The DNS controller's state was not read ({state}), so it may keep the record."
+            )
+        ledger = Ledger() if isinstance(state, str) else state.ledger
+        deletions = [as_deletion(zone, loss) for loss in plan.losses.get(write, ())]
+        place(ledger, deletions)
+        if any(ledger.state_of(each) == "rejected" for each in deletions):
+            result.add("Kept", f"the operator does not {write} in {zone}, because that was rejected", None)
+        else:
+            result.add(
+                "WouldBeDeleted", f"after the delay and the brake, the operator would {write} in {zone}"
+            )
+
+
 def _judge_plan(result: Explanation, claims: Claims, zone: Zone, plan: NamePlan, *, is_guess: bool) -> None:
     for write in plan.writes:
         advice = "If this lasts, see the warnings and trueup status"
         if losses := plan.losses.get(write):
             advice = f"It {losses[0].wait}"
         result.add("WouldBeWritten", f"the operator would {write} in {zone}. {advice}")
-    for write in plan.removals:
-        result.add("WouldBeDeleted", f"after the delay and the brake, the operator would {write} in {zone}")
     for ref, event in plan.refusals:
         if is_guess and event.reason == "NotOwned":
             result.add(event.reason, f"{ref} may be refused: {event.message}. {_MAY_BE_OURS}", "unknown")

@@ -3,10 +3,9 @@
 The cluster's objects are listed when first needed, and any manifests are laid over them.
 """
 
-import contextlib
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Self, cast
 
@@ -20,14 +19,14 @@ from trueup.dns.model.declarations import SERVICE_LABEL, Declaration, Source, So
 from trueup.dns.model.filters import zones_for
 from trueup.dns.model.records import RecordSet, ZoneRecords, is_valid_length, is_within
 from trueup.dns.planning.desired import DesiredIndex, DesiredRecords, WatchState, desired_records
-from trueup.dns.planning.guarded import GuardedPlanner, StoredNotes
+from trueup.dns.planning.guarded import GuardedPlanner
 from trueup.dns.planning.planner import NamePlan
 from trueup.dns.planning.source_policy import SourcePolicies
 from trueup.dns.provider import Grant, Provider, ProviderError, Zone
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sources import build_sources
 from trueup.dns.sources.settings import SOURCE_NAMES, SourceSettings
-from trueup.dns.sync.state import state_record
+from trueup.dns.sync.state import DnsState, state_record
 from trueup.dns.sync.zone_listing import managed_zones
 from trueup.ext import (
     POLICY_PREFIX,
@@ -197,6 +196,7 @@ class DnsAccess:
     lookup: Lookup
     provider: Provider
     settings: DnsSettings
+    _states: dict[str, DnsState | str] = field(default_factory=dict)
 
     @classmethod
     async def open(cls, session: Session, lookup: Lookup) -> Self:
@@ -209,6 +209,22 @@ class DnsAccess:
 
     async def grant(self, namespace: str) -> Grant:
         return grant_of(await self.session.account_for(namespace, DNS_KIND))
+
+    def install(self, namespace: str) -> str | None:
+        """The owner id of the install that serves the namespace."""
+        return self.session.use(Settings).owner_id or self.lookup.install_serving(namespace)
+
+    async def state(self, namespace: str) -> DnsState | str:
+        """What that install's controller has stored, or why it was not read."""
+        if not ((client := self.lookup.client) and (owner_id := self.install(namespace))):
+            return "no operator"
+        if owner_id not in self._states:
+            try:
+                stored = await state_record(client, self.session.state_namespace, owner_id).load()
+                self._states[owner_id] = stored or DnsState()
+            except TrueupError as error:
+                self._states[owner_id] = str(error)
+        return self._states[owner_id]
 
 
 class Claims:
@@ -301,7 +317,6 @@ class Zones:
         self.failures: dict[str, str] = {}
         self._access, self._narrow = access, names is not None and names <= _MOST_NARROW_NAMES
         self._records: dict[Zone, ZoneRecords | ProviderError] = {}
-        self._notes: dict[str, StoredNotes] = {}
 
     async def read(self, accounts: Iterable[str], *views: Claims) -> "Zones":
         access = self._access
@@ -332,9 +347,9 @@ class Zones:
     async def plan(self, claims: Claims, zone: Zone, name: str, namespace: str) -> NamePlan:
         """Raises ProviderError. With no known owner id, a marker that names a claimant gives it."""
         access, settings = self._access, self._access.settings
-        install = access.session.use(Settings).owner_id or access.lookup.install_serving(namespace)
-        owner = settings.txt_owner_id or install or access.lookup.owner_id(namespace)
-        notes = await self._stored_notes(install)
+        owner = settings.txt_owner_id or access.install(namespace) or access.lookup.owner_id(namespace)
+        # Without them, a retained record shows as one that would be deleted.
+        notes = {} if isinstance(state := await access.state(namespace), str) else state.notes
         planner = partial(GuardedPlanner, claims.desired, settings, policies=claims.policies, notes=notes)
         plan = await self._plan(planner(owner or _NOBODY), zone, name)
         claimed = (
@@ -345,18 +360,6 @@ class Zones:
         if owner is None and (guess := next(claimed, None)):
             return await self._plan(planner(guess), zone, name)
         return plan
-
-    async def _stored_notes(self, owner_id: str | None) -> StoredNotes:
-        """Without them, a retained record shows as one that would be deleted."""
-        lookup, session = self._access.lookup, self._access.session
-        client, home = lookup.client, session.operator_namespace or session.use(Settings).operator_namespace
-        home = home or session.home
-        if owner_id and client and owner_id not in self._notes:
-            self._notes[owner_id] = {}
-            with contextlib.suppress(TrueupError):
-                if state := await state_record(client, home, owner_id).load():
-                    self._notes[owner_id] = state.notes
-        return self._notes.get(owner_id or "", {})
 
     async def _plan(self, planner: GuardedPlanner, zone: Zone, name: str) -> NamePlan:
         if zone not in self._records:

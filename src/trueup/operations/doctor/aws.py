@@ -23,6 +23,7 @@ from trueup.dns.model.filters import is_managed_zone
 from trueup.dns.provider import ProviderError, Zone
 from trueup.dns.settings import DnsSettings
 from trueup.ext import Client, GuardSettings, Unreadable
+from trueup.guards.policy import policy_by_flags
 from trueup.operations.cluster import fetch
 from trueup.operations.doctor.checks import Check, Target, contained, passed, problem, unchecked
 from trueup.operations.doctor.rbac import Reviewer, accesses_in, describe_accesses
@@ -121,8 +122,7 @@ class _AwsChecks:
     def _deletes(self, controller: str) -> bool:
         guards: GuardSettings = self.target.settings[GuardSettings]
         api = kind.resource.api if (kind := self._kinds.get(controller)) else None
-        stated = [policy for name, policy in guards.resource_deletion_policies if api and api.is_named(name)]
-        return [guards.deletion_policy, *stated][-1] == "delete"
+        return policy_by_flags(api, guards).value == "delete"
 
     async def _accounts(self) -> list[Check]:
         if (client := self.target.client) is None:

@@ -7,10 +7,11 @@ from typing import Any
 import msgspec
 
 from trueup import Key, Model
+from trueup.aws.ack import ACK, keeps_resource
 from trueup.aws.cloudcontrol.kind import GeneratedKind
 from trueup.aws.cloudcontrol.spec import GeneratedSpec
 from trueup.aws.kind import AwsKind, KindClass
-from trueup.ext import DELETION_POLICY, READ_ONLY, Client, fields_of
+from trueup.ext import Client, fields_of
 from trueup.kube.errors import Forbidden, KubeError
 from trueup.kube.model.objects import Api
 from trueup.kube.schema.manifests import OtherManifest
@@ -20,19 +21,17 @@ from trueup.operations.convert.source import text_at
 from trueup.operations.plan.edit import Edit, api_group
 from trueup.operations.plan.preview import Entry
 
-_GROUP = "services.k8s.aws"
-
 
 def unconverted(manifests: Sequence[OtherManifest]) -> list[OtherManifest]:
-    return [each for each in manifests if api_group(each).endswith(f".{_GROUP}")]
+    return [each for each in manifests if api_group(each).endswith(f".{ACK}")]
 
 
 async def check_handovers(edit: Edit, subjects: Sequence[tuple[Entry, AwsKind[Any, Any]]]) -> None:
     """Deleting ACK's object is the next step of a handover, and ACK then deletes the resource."""
-    pruned = {each: place for each, place in edit.pruned().items() if each[0].endswith(f".{_GROUP}")}
+    pruned = {each: place for each, place in edit.pruned().items() if each[0].endswith(f".{ACK}")}
     for cls in dict.fromkeys(type(kind) for _, kind in subjects):
         own = [(entry, kind) for entry, kind in subjects if type(kind) is cls]
-        api = replace(cls.resource.api, group=f"{cls.service}.{_GROUP}", version="v1alpha1")
+        api = replace(cls.resource.api, group=f"{cls.service}.{ACK}", version="v1alpha1")
         if (was := _ack_kind(cls)) and was.kind == "Policy":
             api = replace(api, kind=was.kind, plural="policies")
         adopting = {kind.obj.metadata.namespace for entry, kind in own if entry.adopts}
@@ -40,13 +39,13 @@ async def check_handovers(edit: Edit, subjects: Sequence[tuple[Entry, AwsKind[An
         if adopting and not is_whole:
             edit.note(f"Not all {api.qualified} could be listed, so ACK may still delete what is adopted.")
         leaving = {key for group, name, key in pruned if (group, name) == (api.group, api.kind)}
-        for key in leaving.intersection(_key(each) for each in objects if _keeps(cls, each)):
+        for key in leaving.intersection(_key(each) for each in objects if _keeps(each)):
             del pruned[api.group, api.kind, key]
         for entry, kind in own:
             for key in (_key(each) for each in objects if _would_delete(cls, each, kind.spec)):
                 message = (
                     f"ACK's {api.kind} {key} names it too, and lacks the "
-                    f"annotation {_GROUP}/deletion-policy: retain. Deleting it would delete {entry.resource}"
+                    f"annotation {ACK}/deletion-policy: retain. Deleting it would delete {entry.resource}"
                 )
                 entry.messages.append(message)
                 if (entry.adopts or key in leaving) and entry.outcome != "error":
@@ -90,7 +89,7 @@ def _would_delete(cls: KindClass, theirs: dict[str, Any], spec: Any) -> bool:
         identifying = (field for field in fields_of(model) if field.marker(Identifies))
         pairs = [(named.get(field.name), getattr(spec, field.attribute)) for field in identifying]
     same = [str(one).lower() == str(other).lower() for one, other in pairs if one]
-    return bool(same) and all(same) and not _keeps(cls, theirs)
+    return bool(same) and all(same) and not _keeps(theirs)
 
 
 def _generated_names(was: AckKind, theirs: dict[str, Any], spec: GeneratedSpec) -> list[tuple[Any, Any]]:
@@ -102,6 +101,5 @@ def _generated_names(was: AckKind, theirs: dict[str, Any], spec: GeneratedSpec) 
     ]
 
 
-def _keeps(cls: KindClass, theirs: dict[str, Any]) -> bool:
-    said = cls.aliases(theirs["metadata"].get("annotations") or {}, on_namespace=False)
-    return READ_ONLY in said or (DELETION_POLICY in said and said[DELETION_POLICY].value == "retain")
+def _keeps(theirs: dict[str, Any]) -> bool:
+    return keeps_resource(theirs["metadata"].get("annotations") or {})

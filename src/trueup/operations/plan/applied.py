@@ -2,14 +2,14 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from trueup import Key, Resource, TrueupError, Watch
 from trueup.aws.kind import AwsKind
 from trueup.ext import DELETION_POLICY, Change
-from trueup.kube.errors import KubeError, NotFound
-from trueup.managed.pending import PendingDeletion
+from trueup.managed.lifecycle.records import resource_names, takes_back
 from trueup.managed.planning.decide import decide, forecast
 from trueup.managed.planning.decisions import Read
 from trueup.managed.planning.facts import Facts
@@ -48,13 +48,14 @@ async def plan_applied(edit: Edit, around: PlannedNeighbours) -> list[Subject]:
             subjects.append((Entry(obj.api.kind, str(obj.key), kind.identity_of(obj), manifest.place), kind))
             around.apply(obj)
             declared.setdefault((type(obj), obj.metadata.namespace), set()).add(kind.identity_of(obj))
-    slots = asyncio.Semaphore(AT_ONCE)
+    slots, gathered = asyncio.Semaphore(AT_ONCE), list[tuple[Entry, Facts[Any]]]()
 
     async def fill(entry: Entry, kind: AwsKind[Any, Any]) -> None:
         async with slots:
             try:
                 neighbours = declared[kind.resource, kind.obj.metadata.namespace]
-                await _fill(edit, entry, kind, around, leaving[kind.resource], neighbours)
+                if facts := await _fill(edit, entry, kind, around, leaving[kind.resource], neighbours):
+                    gathered.append((entry, facts))
             except TrueupError as error:
                 report_failure(entry, error)
 
@@ -64,25 +65,21 @@ async def plan_applied(edit: Edit, around: PlannedNeighbours) -> list[Subject]:
         await asyncio.gather(*(fill(*subject) for subject in wave))
     subjects = [subject for wave in waves for subject in wave]
     _mark_duplicates(subjects)
-    await _mark_recoveries(edit, [entry for entry, kind in subjects if kind.stateful and entry.runs])
+    for entry, facts in gathered:
+        if facts.kind.stateful and entry.runs:
+            await _mark_recovery(edit, entry, facts)
     return subjects
 
 
-async def _mark_recoveries(edit: Edit, entries: Sequence[Entry]) -> None:
-    if not entries or edit.client is None:
-        return
-    try:
-        records = await edit.client.list(PendingDeletion, edit.operator_namespace)
-    except NotFound:
-        return
-    except KubeError as error:
-        edit.note(f"PendingDeletions were not read ({error}), so a change may also call one off.")
-        return
-    pending = {(each.spec.object.kind, str(each.spec.object.key), each.spec.resource) for each in records}
-    for entry in entries:
-        if (entry.kind, entry.object, f"{entry.kind} {entry.resource}") in pending:
+async def _mark_recovery(edit: Edit, entry: Entry, facts: Facts[Any]) -> None:
+    names = resource_names(facts.kind)
+    for record in (each for each in await edit.pending_deletions() if each.spec.resource in names):
+        # An owner id that is not known is taken to be the record's.
+        owner_id = facts.owner.id or edit.owner_id(facts.kind.obj.metadata.namespace) or record.spec.owner_id
+        if takes_back(replace(facts, owner=replace(facts.owner, id=owner_id)), record):
             entry.recovers = True
             entry.messages.append("it is in its recovery window, and applying this takes it back")
+            return
 
 
 async def _fill(
@@ -92,10 +89,10 @@ async def _fill(
     around: PlannedNeighbours,
     leaving: Collection[Key],
     declared: Collection[str],
-) -> None:
+) -> Facts[Any] | None:
     obj, meta = kind.obj, kind.obj.metadata
-    if not is_served(edit, entry, kind.controller, meta.namespace):
-        return
+    if not is_served(edit, entry, type(kind), meta.namespace):
+        return None
     earlier = stored = await edit.stored(obj)
     if not edit.sees(obj) and (was := edit.was(kind.resource).get(obj.key)):
         earlier = from_base(type(kind), was, obj.key)
@@ -108,7 +105,7 @@ async def _fill(
         refusals.append(f"the object is being deleted, and applying it does not stop that. {advice}")
     if refusal := "; ".join(refusals) or await edit.refusal(obj, stored):
         entry.stop("conflict", refusal, "NotApplied")
-        return
+        return None
     if stored:
         obj.status, meta.annotations = stored.status, edit.without_dropped(stored) | meta.annotations
     meta.generation = stored.metadata.generation + (earlier_spec != obj.spec) if stored else 1
@@ -131,10 +128,11 @@ async def _fill(
         is_new = obj.status.ownership is None
         if (
             edit.session.operator_namespace is None
-            and (entry.adopts or kind.privileged or "." in kind.controller)
+            and (entry.adopts or kind.privileged or kind.is_generated)
             and is_new
         ):
             edit.note(_TRUST_UNKNOWN)
+    return facts
 
 
 async def weakened_since(

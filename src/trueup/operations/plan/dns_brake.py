@@ -3,10 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 
-from trueup import Settings, TrueupError
+from trueup import TrueupError
 from trueup.dns.model.filters import is_managed_name
 from trueup.dns.sync.deletions import as_deletion
-from trueup.dns.sync.state import state_record
 from trueup.dns.sync.zone import staying_kinds
 from trueup.ext import Burst, Deletion, GuardSettings, Ledger
 from trueup.operations.dns.snapshot import Claims, DnsAccess, Zones
@@ -28,7 +27,11 @@ async def ask_brake(
         edit.doubt(f"{gap}, so the brake may differ.")
     due = [(entries.get(each.key), each) for each in burst.deletions]
     delay = edit.session.use(GuardSettings).delay_before_deleting()
-    foretell(edit, await _ledger(edit, namespace), burst, due, delay)
+    if isinstance(state := await access.state(namespace), str):
+        edit.doubt(
+            f"The DNS controller's state was not read ({state}), so retention and the brake may differ."
+        )
+    foretell(edit, Ledger() if isinstance(state, str) else state.ledger, burst, due, delay)
 
 
 async def _burst(access: DnsAccess, after: Claims, namespace: str) -> Burst:
@@ -46,15 +49,3 @@ async def _burst(access: DnsAccess, after: Claims, namespace: str) -> Burst:
                 for write in (each for each in plan.writes if each.source and not each.before):
                     survivors.update(write.source.kind for _ in write.after if write.source)
     return Burst(deletions=deletions, survivors=survivors, noun="records", whole="DNS")
-
-
-async def _ledger(edit: Edit, namespace: str) -> Ledger:
-    owner_id, cause = edit.session.use(Settings).owner_id or edit.install_serving(namespace), "no operator"
-    if edit.client is not None and owner_id:
-        try:
-            state = await state_record(edit.client, edit.operator_namespace, owner_id).load()
-            return state.ledger if state else Ledger()
-        except TrueupError as error:
-            cause = str(error)
-    edit.doubt(f"The DNS controller's state was not read ({cause}), so retention and the brake may differ.")
-    return Ledger()

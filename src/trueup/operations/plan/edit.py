@@ -1,18 +1,20 @@
 """A change to the manifests, laid over the cluster: what leaves, and what the Namespaces become."""
 
 import contextlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from trueup import Key, Metadata, Resource, Settings, Watch
 from trueup.aws.cloudcontrol.generate import generated_kind_in
-from trueup.aws.registry import KINDS, served_kinds
+from trueup.aws.kind import KindClass
+from trueup.aws.registry import served_kinds
 from trueup.aws.settings import AwsSettings
 from trueup.ext import InputError, Namespace, Unreadable
-from trueup.kube.errors import Forbidden
+from trueup.kube.errors import Forbidden, KubeError, NotFound
 from trueup.kube.schema.manifests import Manifests, OtherManifest
+from trueup.managed.pending import PendingDeletion
 from trueup.operations.dns.snapshot import Kind, Listings, is_manifest_of, key_of
 from trueup.operations.lookup import Lookup, surviving_annotations
 from trueup.operations.plan.base import Base
@@ -46,8 +48,9 @@ class Edit(Lookup):
         self.is_uncertain = False
         self.listings = Listings(None)
         self.kinds = list(served_kinds(session.use(AwsSettings)))
-        self._served = {kind.controller for kind in self.kinds if kind not in KINDS}
+        self._served = {kind.controller for kind in self.kinds if kind.is_generated}
         self._indexes: dict[tuple[Kind, bool], dict[Key, OtherManifest]] = {}
+        self._pending: Sequence[PendingDeletion] | None = None
 
     async def open(self) -> "Edit":
         await self.start()
@@ -63,6 +66,9 @@ class Edit(Lookup):
         named = {key_of(each, self.home).namespace for each in others}
         named |= {each.obj.metadata.namespace or self.home for each in self.manifests.found}
         self.listings = Listings(self.client, await self._watched(), named)
+        for _, name in self.now(Namespace) if self.session.use(AwsSettings).accounts else ():
+            if await super().namespace(name) is not None and (edited := await self.namespace(name)):
+                self.session.labels[name] = edited.labels  # They select its Account.
         return self
 
     async def _watched(self) -> list[str] | None:
@@ -77,11 +83,11 @@ class Edit(Lookup):
             return sorted({*settings.namespaces, *coming, *(each.metadata.name for each in selected)}) or None
         return None
 
-    def runs(self, controller: str) -> bool:
+    def runs(self, kind: KindClass) -> bool:
         """Without the operator's settings or a flag, a generated kind is taken to be served."""
-        if "." in controller:
-            return controller in self._served or not (self._served or self.session.operator_namespace)
-        return controller in (self.session.use(Settings).controllers or [controller])
+        if kind.is_generated:
+            return kind.controller in self._served or not (self._served or self.session.operator_namespace)
+        return kind.controller in (self.session.use(Settings).controllers or [kind.controller])
 
     def watches(self, namespace: str) -> bool:
         return namespace in (self.listings.namespaces or [namespace])
@@ -96,12 +102,6 @@ class Edit(Lookup):
     def need_settings(self) -> None:
         if self.session.operator_namespace is None:
             self.doubt("The operator's settings were not found, so what it deletes or holds may differ.")
-
-    @property
-    def operator_namespace(self) -> str:
-        """Where its stored state is looked for."""
-        session = self.session
-        return session.operator_namespace or session.use(Settings).operator_namespace or session.home
 
     def was(self, kind: Kind) -> Mapping[Key, OtherManifest]:
         return self._index(kind, in_base=True)
@@ -169,6 +169,17 @@ class Edit(Lookup):
         await self.listings.load(watch)
         return self.listings.objects[watch.kind]
 
+    async def pending_deletions(self) -> Sequence[PendingDeletion]:
+        if self._pending is None and self.client is not None:
+            try:
+                self._pending = await self.client.list(PendingDeletion, self.session.state_namespace)
+            except KubeError as error:
+                self._pending = []
+                if not isinstance(error, NotFound):
+                    effect = "a change may also call one off, or wait for one"
+                    self.note(f"PendingDeletions were not read ({error}), so {effect}.")
+        return self._pending or []
+
     def lacks(self, kind: Kind) -> bool:
         """Whether the cluster is known to have no such kind."""
         return self.listings.failures.get(kind) == "no such CRD"
@@ -197,6 +208,7 @@ class Edit(Lookup):
             key: self.without_dropped(live, key) | text_map(manifest, key)
             for key in ("labels", "annotations")
         }
+        merged["labels"]["kubernetes.io/metadata.name"] = name  # The API server adds it.
         return replace(live.metadata, **merged)
 
     def changed_kustomizations(self) -> Iterator[OtherManifest]:

@@ -23,6 +23,7 @@ from trueup.ext import (
     to_plain,
     unnamed,
 )
+from trueup.guards.policy import NAMESPACE_UNREAD
 from trueup.kube.schema.manifests import OtherManifest
 from trueup.managed.kind import read_resource
 from trueup.managed.planning.facts import Facts
@@ -60,7 +61,7 @@ async def first_facts(edit: Edit, kind: AwsKind[Any, Any]) -> Facts[Any]:
     namespace = await edit.namespace(meta.namespace)
     # What the plan's user cannot read, the operator mostly can. Its status says when it cannot.
     inherited = namespace.annotations if namespace else {}
-    is_blind = (obj.status.deletion_policy_source or "").startswith("the namespace's annotations cannot")
+    is_blind = (obj.status.deletion_policy_source or "").startswith(NAMESPACE_UNREAD)
     return Facts(
         kind=kind,
         owner=Owner.of(obj, session.use(Settings).owner_id or obj.status.owner_id or ""),
@@ -93,7 +94,7 @@ async def observe(edit: Edit, entry: Entry, facts: Facts[Any], around: PlannedNe
     await around.load(kind.obj)
     await resolve(kind, around)
     forget_former(kind.obj)  # As it will be once the plan has been carried out.
-    if kind.resource.api.refine_schema:
+    if kind.is_generated:
         kind.others = (await edit.live(Watch(kind.resource))).values()
     entry.resource = kind.identity_of(kind.obj)
     # What is named after a resource that does not exist yet cannot exist either.
@@ -180,11 +181,11 @@ def report_failure(entry: Entry, error: TrueupError) -> None:
     entry.stop("conflict" if is_permanent and reason != "AccountUnknown" else "error", str(error), reason)
 
 
-def is_served(edit: Edit, entry: Entry, controller: str, namespace: str) -> bool:
+def is_served(edit: Edit, entry: Entry, cls: KindClass, namespace: str) -> bool:
     """Another install may serve what this one leaves out, so the plan cannot tell."""
-    if not edit.runs(controller):
-        advice = ". Pass its type to --aws-type" * ("." in controller)
-        entry.stop("error", f"the operator does not run the {controller} controller{advice}", "NotServed")
+    if not edit.runs(cls):
+        advice = ". Pass its type to --aws-type" * cls.is_generated
+        entry.stop("error", f"the operator does not run the {cls.controller} controller{advice}", "NotServed")
     elif not edit.watches(namespace):
         entry.stop("error", f"the operator does not watch the namespace {namespace}", "NotServed")
     return "NotServed" not in entry.reasons

@@ -6,12 +6,13 @@ from typing import Any, get_args
 
 from trueup import Resource
 from trueup.aws.accounts import Account
+from trueup.aws.ack import ACK_KINDS
 from trueup.aws.cloudcontrol.generate import generated_kind_in
 from trueup.aws.kind import GROUP
 from trueup.aws.registry import KINDS
-from trueup.aws.unsupported import ACK_KINDS
 from trueup.ext import Change, InputError
 from trueup.guards.holds import Hold
+from trueup.guards.policy import mistake_in
 from trueup.kube.schema.manifests import Manifests, read_manifests
 from trueup.kube.schema.validation import Violation
 from trueup.operations.plan.ack import check_handovers, unconverted
@@ -20,7 +21,7 @@ from trueup.operations.plan.base import Base, base_from_git, base_from_paths
 from trueup.operations.plan.dns import preview_dns
 from trueup.operations.plan.edit import Edit
 from trueup.operations.plan.fields import by_field
-from trueup.operations.plan.preview import ANNOTATION_VALUES, Entry, Outcome, Preview
+from trueup.operations.plan.preview import Entry, Outcome, Preview
 from trueup.operations.plan.references import PlannedNeighbours
 from trueup.operations.plan.removed import plan_removed
 from trueup.operations.plan.weakening import namespace_entries
@@ -145,7 +146,7 @@ def read_change(
 
 def read_input(paths: Sequence[str], *, may_be_empty: bool = False) -> Manifests:
     return read_manifests(
-        paths, _OURS, ANNOTATION_VALUES, _only_in_ack, may_be_empty=may_be_empty, other_kind=_generated
+        paths, _OURS, mistake_in, _only_in_ack, may_be_empty=may_be_empty, other_kind=_generated
     )
 
 

@@ -1,7 +1,7 @@
 """What applying a manifest would do, by the operator's own decision. Pure."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,7 +9,6 @@ from trueup import Model, Objection, Schema
 from trueup.aws.blanks import OnlyRemovable
 from trueup.aws.outlook import Consequence
 from trueup.ext import Change, fields_of, show_value, to_plain
-from trueup.guards import policy as keys
 from trueup.managed.planning.decide import forecast
 from trueup.managed.planning.decisions import Wait, Write
 from trueup.managed.planning.facts import Facts
@@ -17,13 +16,6 @@ from trueup.managed.planning.facts import Facts
 Action = Literal["none", "create", "update", "replace", "delete", "adopt", "retain"]
 # Whether the action goes ahead. A `conflict` needs a change to a manifest; an `error` means it is unknown.
 Outcome = Literal["proceeds", "needs-approval", "read-only", "paused", "conflict", "error"]
-
-ANNOTATION_VALUES: Mapping[str, Sequence[str]] = {
-    keys.DELETION_POLICY: ("delete", "retain"),
-    keys.RECOVERY_WINDOW: (),  # Any text gets past the reader. The policy checks it.
-    keys.ADOPTION_POLICY: ("adopt", "adopt-or-create"),
-    **dict.fromkeys((keys.DELETION_PROTECTION, keys.READ_ONLY, keys.PAUSED), ("true", "false")),
-}
 
 
 @dataclass

@@ -7,7 +7,9 @@ from trueup import ConfigMap, Key, Metadata, Resource, Watch
 from trueup.aws.kind import AwsKind
 from trueup.ext import UNKNOWN, UnavailableError
 from trueup.kube.errors import Forbidden
-from trueup.managed.references.resolution import Kind, Offer, Referrer, offer_of, referrers_of, targets_of
+from trueup.managed.kind import Kind
+from trueup.managed.lifecycle.records import deleted_objects
+from trueup.managed.references.resolution import Offer, Referrer, offer_of, referrers_of, targets_of
 from trueup.managed.references.syntax import references_in
 from trueup.operations.plan.edit import Edit, text_map
 
@@ -18,11 +20,12 @@ class PlannedNeighbours:
         self._objects: dict[tuple[type[Resource], Key], Resource] = {}
         self._applied: dict[tuple[type[Resource], Key], Resource] = {}
         self._offers: dict[tuple[type[Resource], Key], Offer] = {}
+        self._in_recovery: list[Resource] = []
         self._is_loaded = False
 
     @property
     def kinds(self) -> Sequence[Kind]:
-        return [kind for kind in self._edit.kinds if self._edit.runs(kind.controller)]
+        return [kind for kind in self._edit.kinds if self._edit.runs(kind)]
 
     def apply(self, obj: Resource) -> None:
         self._applied[type(obj), obj.key] = obj
@@ -49,6 +52,9 @@ class PlannedNeighbours:
                 self._edit.doubt(
                     f"Not all {kind.resource.api.qualified} were listed, so references may differ."
                 )
+        if stateful := [kind for kind in self.kinds if kind.stateful]:
+            deleted = deleted_objects(await self._edit.pending_deletions(), stateful)
+            self._in_recovery = [obj for obj in deleted if (type(obj), obj.key) not in self._applied]
         self._objects, self._is_loaded = found, True
 
     def get(self, kind: Kind, key: Key) -> Resource | None:
@@ -79,7 +85,7 @@ class PlannedNeighbours:
         return None if key in edit.dropped(ConfigMap) else found
 
     def referrers(self, kind: Kind, obj: Resource) -> list[Referrer]:
-        return referrers_of(kind, obj, (self._objects | self._applied).values(), self)
+        return referrers_of(kind, obj, [*(self._objects | self._applied).values(), *self._in_recovery], self)
 
     def dragged_along(self, kind: Kind, obj: Resource) -> Iterator[Referrer]:
         """Those that refer to it, and those that refer to them."""

@@ -9,17 +9,19 @@ from typing import Any
 
 from trueup import Key, Resource, Settings, TrueupError, Watch
 from trueup.aws.kind import AwsKind, KindClass
-from trueup.ext import Burst, Deletion, GuardSettings, Ledger, read_policy, readable, timestamp
+from trueup.ext import Deletion, GuardSettings, Ledger, read_policy, readable, timestamp
 from trueup.guards.holds import Hold
 from trueup.guards.policy import DELETION_POLICY, DELETION_PROTECTION
 from trueup.kube.model.objects import Condition
+from trueup.managed.kind import Kind
 from trueup.managed.lifecycle.approvals import approves
 from trueup.managed.lifecycle.claims import may_have_it
-from trueup.managed.lifecycle.deletions import count_survivors, deletion_of, group_of, ledger_record
+from trueup.managed.lifecycle.deletions import ledger_record
+from trueup.managed.planning.burst import burst_of, deletion_of, group_of, nomination_of
 from trueup.managed.planning.decide import forecast
 from trueup.managed.planning.decisions import Defer, Read, Release, Retain, Wait
 from trueup.managed.planning.facts import Claims, Facts
-from trueup.managed.status import FINALIZER
+from trueup.managed.status import FINALIZER, is_terminating
 from trueup.operations.plan.applied import Subject, weakened_since
 from trueup.operations.plan.brake import announce, foretell
 from trueup.operations.plan.edit import Edit
@@ -118,7 +120,7 @@ class _Group:
         entry = Entry(cls.resource.api.kind, str(key), "its resource", place, removed=True)
         try:
             async with self.slots:
-                if is_served(self.edit, entry, cls.controller, key.namespace):
+                if is_served(self.edit, entry, cls, key.namespace):
                     await self._fill(entry, cls, key)
         except TrueupError as error:
             report_failure(entry, error)
@@ -166,8 +168,8 @@ class _Group:
         facts = await first_facts(edit, kind)
         facts = replace(facts, claims=Claims(rival=await self._rival(entry, facts, kind)))
         await self._follow(entry, kind, facts, self.leaving[cls])
-        for new, _ in self.applied.values():
-            if entry.action == "delete" and (new.kind, new.object) == (entry.kind, entry.renamed_to):
+        for (of, _), (new, _) in self.applied.items():
+            if entry.action == "delete" and (of, new.object) == (cls, entry.renamed_to):
                 advice = f"First give {entry.object} {DELETION_POLICY}: retain, in a change of its own"
                 new.stop("conflict", f"this move deletes {entry.resource}. {advice}", "MoveDeletes")
 
@@ -207,7 +209,7 @@ class _Group:
         edit = self.edit
         if self.holds is None and edit.client is not None:
             try:
-                self.holds = await edit.client.list(Hold, edit.operator_namespace)
+                self.holds = await edit.client.list(Hold, edit.session.state_namespace)
             except TrueupError as error:
                 edit.doubt(f"The Holds were not read ({error}), so an approved transfer may keep a resource.")
                 self.holds = []
@@ -243,20 +245,22 @@ class _Group:
         announce(entry, facts.settings.delay_before_deleting(stateful=kind.stateful), window)
         facts = await checked(self.edit, facts, partial(kind.preview_delete, observed), leaving=leaving)
         entry.object_to(forecast(facts)[0].objections)
-        if deletion := deletion_of(facts):
+        if deletion := self._deletion(facts):
             self.going.append(_Going(entry, deletion, facts.owner.id, window, is_due=entry.runs))
-        entry.tell(kind.consequence_of_deleting(observed))
+        if entry.runs:
+            entry.tell(kind.consequence_of_deleting(observed))
+
+    def _deletion(self, facts: Facts[Any]) -> Deletion | None:
+        return deletion_of(type(facts.kind), facts.kind.obj, nomination_of(facts), self.around.kinds)
 
     async def _under_way(self) -> list[_Going]:
         """The objects that were deleted earlier, and are still there."""
         found = []
         for cls, leaving in self.leaving.items():
             for key, obj in self.edit.listings.objects[cls.resource].items():
-                meta = obj.metadata
-                is_terminating = meta.deletion_timestamp and FINALIZER in meta.finalizers
-                if is_terminating and key not in leaving and isinstance(obj, Resource):
+                if is_terminating(obj.metadata) and key not in leaving and isinstance(obj, Resource):
                     facts = replace(await first_facts(self.edit, cls(obj.copy())), claims=Claims())
-                    if deletion := deletion_of(facts):
+                    if deletion := self._deletion(facts):
                         found.append(_Going(None, deletion, facts.owner.id, is_due=False))
         return found
 
@@ -268,24 +272,19 @@ class _Group:
                     f"Not all {cls.resource.api.plural} were listed ({failure}), so the brake may differ."
                 )
         ledger = await self._ledger(group)
-        staying = ((cls, cls.resource.api.kind, objects.values()) for cls, objects in self.staying.items())
-        survivors, causes_met = count_survivors(staying)
-        going = [
-            replace(each, deletion=replace(each.deletion, cause=None))
-            if each.deletion.cause in causes_met
-            else each
-            for each in (*self.going, *await self._under_way())
-        ]
+        staying: dict[Kind, Iterable[Resource]] = {cls: found.values() for cls, found in self.staying.items()}
+        going = [*self.going, *await self._under_way()]
         delay = edit.session.use(GuardSettings).delay_before_deleting(stateful=stateful)
         # Those with the same recovery window reach the brake together.
         for window in sorted({each.window for each in going}):
             together = [each for each in going if each.window == window]
-            burst = Burst(
-                deletions=[each.deletion for each in together], survivors=survivors, stateful=stateful
-            )
-            foretell(
-                edit, ledger, burst, [(g.entry, g.deletion) for g in together if g.is_due], window + delay
-            )
+            burst = burst_of((each.deletion for each in together), staying, self.around.kinds)
+            due = [
+                (each.entry, shown)
+                for each, shown in zip(together, burst.deletions, strict=True)
+                if each.is_due
+            ]
+            foretell(edit, ledger, burst, due, window + delay)
 
     async def _ledger(self, group: str) -> Ledger:
         edit = self.edit
@@ -293,7 +292,7 @@ class _Group:
         if edit.client is not None:
             try:
                 return (
-                    await ledger_record(edit.client, edit.operator_namespace, owner_id, group).load()
+                    await ledger_record(edit.client, edit.session.state_namespace, owner_id, group).load()
                     or Ledger()
                 )
             except TrueupError as error:

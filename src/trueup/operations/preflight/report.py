@@ -36,6 +36,11 @@ class Report:
         found = Counter(result.verdict for result in self.results if result.key != CLUSTER)
         return {verdict: found[verdict] for verdict in WORST_FIRST}
 
+    def fails(self, *, strict: bool, is_selection: bool) -> bool:
+        """A mistyped selector must not keep a strict pipeline green."""
+        is_unproved = self.verdict != "safe" or (is_selection and not self.results)
+        return self.verdict == "unsafe" or (strict and is_unproved)
+
     def in_order(self) -> list[Result]:
         return sorted(self.results, key=lambda result: (WORST_FIRST.index(result.verdict), result.key))
 

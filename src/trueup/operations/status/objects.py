@@ -5,10 +5,11 @@ from typing import Any
 
 from msgspec import Raw, field
 
-from trueup.guards.policy import DELETION_POLICY, PAUSED
+from trueup.guards.policy import DELETION_POLICY, PAUSED, read_policy
+from trueup.guards.settings import GuardSettings
 from trueup.kube.model.objects import Api, Condition, Model, Resource, Status, timestamp
 from trueup.managed.pending import PendingDeletion
-from trueup.managed.status import FINALIZER, UNKNOWN_ANNOTATION
+from trueup.managed.status import UNKNOWN_ANNOTATION, is_terminating
 
 # The reasons for Reconciling that mean a failed pass. The others mean progress.
 _FAILURES = frozenset(
@@ -129,11 +130,7 @@ def pending_in(objects: Sequence[Found], records: Sequence[PendingDeletion]) -> 
     found = []
     for api, obj in objects:
         why, meta = _if_true(obj, "Reconciling"), obj.metadata
-        if (
-            meta.deletion_timestamp
-            and FINALIZER in meta.finalizers
-            and not (_is_paused(obj) or _if_true(obj, "Stalled"))
-        ):
+        if is_terminating(meta) and not (_is_paused(obj) or _if_true(obj, "Stalled")):
             in_time = why is None or why.reason == "DeletionDelayed"
             command = f"kubectl annotate {_for_kubectl(api, obj)} {DELETION_POLICY}=retain --overwrite"
             message = why.message if why else "the operator has not seen the deletion yet"
@@ -170,7 +167,8 @@ def paused_in(objects: Sequence[Found]) -> list[PausedObject]:
 
 
 def _paused(api: Api, obj: AnyKind) -> PausedObject:
-    (namespace, name), itself = obj.key, obj.metadata.annotations.get(PAUSED) == "true"
+    namespace, name = obj.key
+    itself = read_policy(api, obj.metadata.annotations, {}, GuardSettings()).paused_by
     target = _for_kubectl(api, obj) if itself or not namespace else f"namespace {namespace}"
     command = f"kubectl annotate {target} {PAUSED}-"
     return PausedObject(kind=api.kind, namespace=namespace, name=name, command=command)

@@ -16,7 +16,7 @@ from trueup.guards.holds import Hold
 from trueup.kube.errors import ApiError, KubeError, Unauthorized
 from trueup.kube.model.objects import Api, Model, epoch_seconds
 from trueup.managed.pending import PendingDeletion
-from trueup.managed.status import FINALIZER
+from trueup.managed.status import is_terminating
 from trueup.operations.status.dns import read_dns
 from trueup.operations.status.objects import (
     AnyKind,
@@ -165,12 +165,8 @@ async def _gather(reader: ClusterReader, namespace: str | None, home: str) -> Ov
         coredns = [one if one.namespace == home else _unconfirmed(one) for one in coredns]
     degraded += degraded_in(objects, known=degraded)
     stalled, drifting, stranded = stalled_in(objects), drifting_in(objects), _stranded(objects, installs)
-    pending = pending_in(objects, await _at_home(PendingDeletion, reader, namespace, home, installs))
-    pending = [
-        one
-        for one in pending
-        if not any((s.kind, s.namespace, s.name) == (one.kind, one.namespace, one.name) for s in stranded)
-    ]
+    attended = [each for each in objects if not _stranded([each], installs)]
+    pending = pending_in(attended, await _at_home(PendingDeletion, reader, namespace, home, installs))
     dns = await read_dns(reader, {(i.namespace, i.report.owner_id) for i in _running("dns", installs)})
     pending += dns.pending
     homes = sorted({install.namespace for install in _running(PREFLIGHT, installs)})
@@ -208,6 +204,18 @@ async def watch_overview(
             yield await gather_overview(client, namespace, home, cluster)
         except KubeError as error:
             yield f"Health is unknown: {error}. Still trying."
+
+
+def without_times(reading: Overview | str) -> object:
+    """A reading without what changes by the mere passing of time."""
+    if isinstance(reading, str):
+        return reading
+    installs: list[object] = []
+    for one in reading.installs:
+        unhealthy = [replace(scope, next_retry=None) for scope in one.unhealthy]
+        installs.append((one.config_map, one.stale, one.report.ready, one.report.leader, unhealthy))
+    preflight = [replace(one, checked_at=None) for one in reading.preflight]
+    return installs, replace(reading, installs=[], preflight=preflight)
 
 
 def _overall_health(installs: Sequence[Install], *problems: Sequence[object]) -> OverallHealth:
@@ -358,8 +366,7 @@ def _stranded(objects: Sequence[Found], installs: Sequence[Install]) -> list[Str
     found = []
     for api, obj in objects:
         name, namespace = obj.metadata.name, obj.metadata.namespace
-        waits = obj.metadata.deletion_timestamp and FINALIZER in obj.metadata.finalizers
-        if waits and (cause := _why_unattended(api, namespace, installs)):
+        if is_terminating(obj.metadata) and (cause := _why_unattended(api, namespace, installs)):
             # A generated kind may share its name with another.
             word = api.qualified if api.group.endswith(".aws.trueup.dev") else api.kind
             command = f"trueup unadopt {word}/{name}" + (f" -n {namespace}" if namespace else "")
@@ -370,12 +377,7 @@ def _stranded(objects: Sequence[Found], installs: Sequence[Install]) -> list[Str
 
 
 def _covering(namespace: str, installs: Sequence[Install]) -> list[Install]:
-    return [
-        install
-        for install in installs
-        if not install.stale
-        and (not namespace or install.report.namespaces is None or namespace in install.report.namespaces)
-    ]
+    return [each for each in installs if not each.stale and (not namespace or each.report.watches(namespace))]
 
 
 def _controller_names(api: Api) -> tuple[str, str]:

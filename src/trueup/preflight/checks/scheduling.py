@@ -15,6 +15,7 @@ from trueup.preflight.model.cluster import Node, PersistentVolume, PersistentVol
 from trueup.preflight.model.configuration import ConfigMap
 from trueup.preflight.model.pods import Pod, PodSpec
 from trueup.preflight.survey import Check, Replacement, Survey
+from trueup.text import first_few
 
 _AUTOSCALER_IMAGE = re.compile(rb'"image":"[^"]*(cluster-autoscaler|karpenter)')
 _FIX = "Add a node that fits, or ask for less in the pod's template"
@@ -114,8 +115,7 @@ def _counted(reasons: Counter[str]) -> str:
 
 
 def _named(pods: Iterable[str]) -> str:
-    first, *others = sorted(pods) or [""]
-    return first + (f" and {len(others)} more" if others else "")
+    return first_few(sorted(pods), 1)
 
 
 async def _unless_nodes_may_come(finding: Finding, spec: PodSpec, survey: Survey) -> Finding:

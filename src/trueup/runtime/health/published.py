@@ -54,6 +54,9 @@ class PublishedReport(Model):
         value = (self.settings or {}).get(name)
         return value if isinstance(value, str) and re.fullmatch(r"\w[\w:/+=,.@-]*", value, re.ASCII) else None
 
+    def watches(self, namespace: str) -> bool:
+        return self.namespaces is None or namespace in self.namespaces
+
     def is_stale(self, now: float) -> bool:
         # The timestamp is cut to whole seconds.
         return now - epoch_seconds(self.published_at) > _MISSED_REPORTS * self.interval_seconds + 1

@@ -5,11 +5,11 @@ from typing import Annotated
 from msgspec import field
 
 from trueup import Column, Compare, Identifies, Model, Resource, Schema, WriteOnly, as_set
+from trueup.aws.ack import ACK_FIELDS
 from trueup.aws.eks.addon.values import readable_values
 from trueup.aws.eks.base import ClusterName
 from trueup.aws.kind import GROUP, VERSION, AwsStatus
 from trueup.aws.tags import TagMap
-from trueup.aws.unsupported import ACK_FIELDS
 from trueup.ext import UpdateRecord, digest
 
 # The fields that UpdateAddon writes.

@@ -1,4 +1,30 @@
-"""ACK's fields and kinds, so that one that trueup lacks is refused as that and not as a misspelling."""
+"""What trueup knows of ACK: its annotations, and the fields and kinds that must not pass for misspellings."""
+
+from collections.abc import Mapping
+
+from trueup.ext import ADOPTION_POLICY, DELETION_POLICY, READ_ONLY, Annotation
+
+ACK = "services.k8s.aws"
+REGION = f"{ACK}/region"
+
+
+def aliases(annotations: Mapping[str, str], service: str | None = None) -> dict[str, Annotation]:
+    """With ACK's meaning: any policy but exactly `delete` retains. For a Namespace, pass the `service`."""
+    found = {}
+    if (key := f"{service}.{ACK}/deletion-policy" if service else f"{ACK}/deletion-policy") in annotations:
+        found[DELETION_POLICY] = Annotation(key, "delete" if annotations[key] == "delete" else "retain")
+    if annotations.get(key := f"{ACK}/read-only", "").lower() == "true":
+        found[READ_ONLY] = Annotation(key, "true")
+    if (key := f"{ACK}/adoption-policy") in annotations:
+        found[ADOPTION_POLICY] = Annotation(key, annotations[key])
+    return found
+
+
+def keeps_resource(annotations: Mapping[str, object]) -> bool:
+    """Whether ACK leaves the resource alone when an object with these annotations is deleted."""
+    said = aliases({key: str(value) for key, value in annotations.items()})
+    return READ_ONLY in said or (DELETION_POLICY in said and said[DELETION_POLICY].value == "retain")
+
 
 _ADVICE = {
     "clusterRef": "it is ACK's reference, so run trueup convert, or set clusterName",

@@ -1,0 +1,109 @@
+"""`trueup plan` shares the operator's decision, so it must also gather the same facts for it."""
+
+import msgspec
+import pytest
+from support.aws_operator import install_crds, written
+from support.generated import Queue, Topic, declare, kind_of, serving, writes
+from support.plans import bucket, manifest, preview, sync
+
+from trueup import ConfigMap
+from trueup.aws.accounts import Account
+from trueup.aws.s3.spec import Bucket
+from trueup.ext import Client, timestamp
+from trueup.operations.lookup import Lookup
+from trueup.runtime.health.published import REPORT_LABEL, PublishedReport
+from trueup.runtime.health.tree import HealthReport, State
+
+GeneratedBucket = kind_of("S3::Bucket")
+WINDOW = {"trueup.dev/recovery-window": "2h"}
+
+
+@pytest.fixture(autouse=True)
+def quick(aws):
+    aws.read_lag, aws.transition_time = 0, 0.05
+
+
+async def test_two_kinds_of_one_name_are_counted_and_recovered_apart(cluster, aws, tmp_path):
+    base, limits = [bucket("a"), bucket("b")], {"brake_all": 2}
+    flags = {"aws_types": ("AWS::S3::Bucket",), "controllers": ("bucket", "bucket.s3"), **limits}
+    async with serving(cluster, GeneratedBucket, controllers=["bucket"], settle_time=0.05, **limits):
+        await sync(cluster, base)
+        await declare(cluster, GeneratedBucket, "stays", BucketName="stays-bucket")
+        await declare(cluster, GeneratedBucket, "logs", BucketName="logs-bucket", annotations=WINDOW)
+        for each in ((Bucket, "a"), (Bucket, "b"), (GeneratedBucket, "stays"), (GeneratedBucket, "logs")):
+            await cluster.ready(*each)
+        await cluster.delete(GeneratedBucket, "logs")
+        await cluster.gone(GeneratedBucket, "logs")
+
+        (other_kind,) = (await preview(cluster, tmp_path, [bucket("logs")], **flags)).entries
+        again = manifest("Bucket", "logs", {"properties": {"BucketName": "logs-bucket"}})
+        again["apiVersion"] = GeneratedBucket.api.api_version
+        (same_kind,) = (await preview(cluster, tmp_path, [again], **flags)).entries
+        (other_install,) = (await preview(cluster, tmp_path, [again], **flags, owner_id="other")).entries
+        assert [each.recovers for each in (same_kind, other_kind, other_install)] == [True, False, False]
+
+        plan = await preview(cluster, tmp_path, [], base, **flags)
+        assert [entry.reasons for entry in plan.entries] == [["MassDeletion"]] * 2
+        await sync(cluster, [], base)
+        for name in "ab":
+            cause = await cluster.reason(Bucket, name, "MassDeletion")
+        assert plan.entries[0].messages[-1].partition("because ")[2] in cause
+    assert "DeleteBucket" not in written(aws)
+
+
+async def test_a_resource_in_its_recovery_window_still_uses_what_it_refers_to(cluster, aws, tmp_path):
+    tags = [{"Key": "feeds", "Value": "$(Topic/news.TopicName)"}]
+    topic = manifest("Topic", "news", {"properties": {"TopicName": "news"}})
+    async with serving(cluster, Queue, Topic, settle_time=0.05):
+        await sync(cluster, [topic])
+        await declare(cluster, Queue, "jobs", annotations=WINDOW, Tags=tags)
+        await cluster.ready(Queue, "jobs")
+        await cluster.until(Topic, "news", lambda obj: obj["status"].get("referredFrom"))
+        await cluster.delete(Queue, "jobs")
+        await cluster.gone(Queue, "jobs")
+        (entry,) = (await preview(cluster, tmp_path, [], [topic])).entries
+        assert f"it goes after Queue {cluster.namespace}/jobs" in entry.messages
+        await sync(cluster, [], [topic])
+        assert "must go first" in await cluster.reason(Topic, "news", "InUse")
+    assert writes(aws) == ["Create Topic", "Create Queue"]
+
+
+@pytest.mark.parametrize(
+    ("exists", "label"), [(True, "team"), (False, "team"), (False, "kubernetes.io/metadata.name")]
+)
+async def test_the_account_follows_the_namespace_in_the_manifests(cluster, aws, tmp_path, exists, label):
+    await install_crds(cluster)
+    name = await cluster.new_namespace("shop") if exists else f"{cluster.namespace}-shop"
+    spec = {"region": "eu-west-1", "namespaceSelector": {"matchLabels": {label: name}}}
+    await cluster.create(Account, name, spec | {"roleARN": "arn:aws:iam::111122223333:role/shop"})
+    labelled = manifest("Namespace", name)
+    labelled["metadata"]["labels"] = {"team": name}
+    after = [labelled, bucket("logs", namespace=name)]
+    try:
+        plan = await preview(cluster, tmp_path, after, accounts=True, namespaces=(name,))
+    finally:
+        await cluster.delete(Account, name)
+    assert [(entry.action, entry.outcome) for entry in plan.entries] == [("create", "proceeds")]
+    assert {call.region for call in aws.calls if call.service == "s3"} == {"eu-west-1"}
+
+
+@pytest.mark.parametrize(
+    ("operator", "watches", "serves"),
+    [("trueup", True, True), ("trueup", False, False), ("widgets", True, False)],
+)
+async def test_the_owner_id_comes_only_from_an_install_that_serves_the_namespace(
+    cluster, operator, watches, serves
+):
+    report = PublishedReport(
+        published_at=timestamp(0),
+        interval_seconds=30,
+        owner_id="theirs",
+        leader="pod",
+        ready=True,
+        namespaces=None if watches else [],
+        health=HealthReport(scope="process", name=operator, state=State.HEALTHY),
+    )
+    data = {"report.json": msgspec.json.encode(report).decode()}
+    await cluster.create(ConfigMap, "report", labels={REPORT_LABEL: "true"}, data=data)
+    lookup = await Lookup(Client(cluster.transport)).start()
+    assert (lookup.install_serving("shop") == "theirs") == serves
