@@ -7,7 +7,7 @@ import subprocess
 import time
 
 from bench.rig import TRUEUP, fresh_rig, percentile
-from trueup.aws.cloudcontrol import catalog
+from trueup.aws.cloudcontrol.schema import catalog
 from trueup.aws.operator import build_operator
 from trueup.aws.settings import AwsSettings
 from trueup.sandbox import dns_crds

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from trueup.aws.accounts import Account
-from trueup.aws.cloudcontrol.quirks import STATEFUL
+from trueup.aws.cloudcontrol.schema.quirks import STATEFUL
 from trueup.aws.iam import permissions
 from trueup.aws.operator import build_operator
 from trueup.aws.registry import KINDS

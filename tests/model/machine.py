@@ -14,7 +14,7 @@ from support.vault import VaultSpec
 from trueup import Observation, Owner
 from trueup.errors import InputError
 from trueup.guards.holds import Hold
-from trueup.operations.approve import as_patch, prepare_answer
+from trueup.operations.decisions.approve import as_patch, prepare_answer
 
 VAULTS, HOSTS = ("v0", "v1", "v2", "v3"), ("h0", "h1", "h2", "h3")
 vaults, names = st.sampled_from(VAULTS), st.sampled_from(VAULTS + HOSTS)

@@ -14,7 +14,7 @@ from hypothesis import HealthCheck, Phase, seed, settings
 from hypothesis.stateful import run_state_machine_as_test
 from model.machine import People
 
-from trueup.dns.sync import zone
+from trueup.dns.sync.zones import zone
 from trueup.guards import brake_rules, holds
 from trueup.managed.lifecycle import claims, facts, poller
 

@@ -20,7 +20,7 @@ from trueup.aws.client.caller import Caller
 from trueup.aws.operator import build_operator
 from trueup.aws.settings import SETTINGS_CLASSES
 from trueup.kube.client.client import Client
-from trueup.operations.approve import answer_hold
+from trueup.operations.decisions.approve import answer_hold
 from trueup.runtime.leadership.fence import FENCE
 
 # The settle time must stay above the simulated AWS's read lag.

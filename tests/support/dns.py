@@ -12,7 +12,7 @@ from trueup.dns.sources.gateway import Gateway, HTTPRoute
 from trueup.guards.holds import Hold
 from trueup.kube.client.client import Client
 from trueup.kube.model.objects import Resource
-from trueup.operations.approve import answer_hold
+from trueup.operations.decisions.approve import answer_hold
 from trueup.sandbox import dns_crds
 
 ANNOTATION = "external-dns.alpha.kubernetes.io/"

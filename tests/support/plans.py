@@ -10,8 +10,8 @@ from trueup.documents import dump_yaml
 from trueup.ext import Namespace
 from trueup.kube.client.client import path_to
 from trueup.kube.errors import Forbidden
+from trueup.operations.connection.session import open_session
 from trueup.operations.plan.manifests import plan_manifests, read_change
-from trueup.operations.session import open_session
 
 RESOURCES = {
     kind.api.kind: kind

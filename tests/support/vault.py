@@ -23,7 +23,7 @@ from trueup.managed.pending import PendingDeletion
 from trueup.managed.planning.fields import Fixed, Identifies, Members
 from trueup.managed.registration import manage
 from trueup.managed.status import ManagedStatus
-from trueup.operations.approve import answer_hold
+from trueup.operations.decisions.approve import answer_hold
 from trueup.runtime.operator import Operator
 from trueup.runtime.outcomes import PermanentError
 

@@ -16,7 +16,7 @@ from trueup import (
 from trueup.dns.provider import Provider, ProviderError
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sync.controller import DnsController, DnsOptions
-from trueup.dns.sync.zone_listing import is_refusal, managed_zones
+from trueup.dns.sync.zones.listing import is_refusal, managed_zones
 from trueup.ext import (
     HOLD_RIGHTS,
     NAMESPACE_RIGHTS,

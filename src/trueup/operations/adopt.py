@@ -28,7 +28,7 @@ from trueup.kube.schema.validation import suggestion
 from trueup.managed.ownership.tags import OWNER_TAGS, TAG_PREFIX, Owner
 from trueup.managed.planning.diff import identity_of
 from trueup.managed.status import FINALIZER
-from trueup.operations.session import Session
+from trueup.operations.connection.session import Session
 
 _GITOPS_PREFIXES = {
     "Argo CD": ("argocd.argoproj.io/",),

@@ -14,7 +14,7 @@ from trueup.ext import Client, InputError, UnavailableError
 from trueup.kube.client.client import path_to
 from trueup.kube.errors import ApiError, NotFound, retry_on_conflict
 from trueup.kube.model.objects import Api
-from trueup.operations.cluster import fetch
+from trueup.operations.connection.cluster import fetch
 from trueup.runtime.webhooks.configuration import CRD
 
 _AT_ONCE, _PATIENCE = 8, 30

@@ -12,7 +12,7 @@ from trueup.kube.model.objects import Api, Condition
 from trueup.managed.pending import PendingDeletion
 from trueup.managed.references.resolution import allows, apis_named
 from trueup.managed.references.syntax import Reference, references_within
-from trueup.operations.history import PastWrite, writes_about
+from trueup.operations.decisions.history import PastWrite, writes_about
 from trueup.operations.status.objects import AnyKind, Found
 from trueup.operations.status.overview import read_objects, read_pending
 from trueup.operations.status.reader import ClusterReader, Gap

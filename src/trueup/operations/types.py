@@ -9,9 +9,9 @@ from trueup.aws import iam
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError
 from trueup.aws.client.sdk import Sdk
-from trueup.aws.cloudcontrol import catalog
-from trueup.aws.cloudcontrol.resource_type import ResourceType
-from trueup.aws.cloudcontrol.tags import tags_of
+from trueup.aws.cloudcontrol.schema import catalog
+from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
+from trueup.aws.cloudcontrol.schema.tags import tags_of
 from trueup.aws.kind import VERSION
 from trueup.aws.registry import served_kinds
 from trueup.aws.settings import AwsSettings, is_among

@@ -11,10 +11,11 @@ from aiohttp import web
 from trueup import Key, Settings, TrueupError
 from trueup.ext import InputError
 from trueup.kube.errors import Forbidden, Unreachable
-from trueup.operations import holds, resources
+from trueup.operations import resources
+from trueup.operations.decisions import holds
+from trueup.operations.decisions.history import read_decisions
+from trueup.operations.decisions.pending import keep_resource
 from trueup.operations.dns import names
-from trueup.operations.history import read_decisions
-from trueup.operations.pending import keep_resource
 from trueup.operations.preflight.run import Question, run_preflight
 from trueup.operations.status.attention import counted, needs_in
 from trueup.operations.status.overview import gather_overview

@@ -11,7 +11,7 @@ from aiohttp.typedefs import Handler
 
 from trueup import Settings, TrueupError
 from trueup.ext import UnavailableError, describe, log, wait_for
-from trueup.operations.cluster import open_cluster
+from trueup.operations.connection.cluster import open_cluster
 from trueup.operations.status.overview import gather_overview
 from trueup.operations.status.watched import Watches
 from trueup.ui.guard import Guard, add_headers

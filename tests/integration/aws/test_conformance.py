@@ -4,8 +4,8 @@ import random
 
 from conformance.lives import EXCEPTIONS, live_through
 
-from trueup.aws.cloudcontrol import catalog
 from trueup.aws.cloudcontrol.generate import generated_kind
+from trueup.aws.cloudcontrol.schema import catalog
 
 
 async def test_a_sample_of_types_is_created_left_alone_updated_and_deleted(cluster, aws):

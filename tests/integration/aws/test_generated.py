@@ -511,8 +511,8 @@ async def test_a_hand_written_kinds_resource_is_refused_to_its_twin(cluster, aws
 
 
 async def test_it_works_while_describe_type_is_down_and_asks_seldom(cluster, aws, cloud, monkeypatch):
-    monkeypatch.setattr("trueup.aws.cloudcontrol.catalog._ask_at", {})
-    monkeypatch.setattr("trueup.aws.cloudcontrol.catalog._described", {})
+    monkeypatch.setattr("trueup.aws.cloudcontrol.schema.catalog._ask_at", {})
+    monkeypatch.setattr("trueup.aws.cloudcontrol.schema.catalog._described", {})
     aws.inject("cloudformation", "DescribeType", "ServiceUnavailable")
     async with serving(cluster, Topic):
         await declare(cluster, Topic, "news")

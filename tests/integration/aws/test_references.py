@@ -14,7 +14,7 @@ from trueup.aws.s3.spec import Bucket
 from trueup.guards.holds import Hold
 from trueup.kube.client.client import Client
 from trueup.managed.pending import PendingDeletion
-from trueup.operations.pending import keep_resource
+from trueup.operations.decisions.pending import keep_resource
 
 QUEUE, TOPIC = "AWS::SQS::Queue", "AWS::SNS::Topic"
 WAITING = "WaitingForReference"

@@ -21,7 +21,7 @@ from trueup.aws.s3.spec import Bucket
 from trueup.aws.settings import AwsSettings
 from trueup.ext import GuardSettings
 from trueup.kube.model.builtin import ConfigMap
-from trueup.operations.session import open_session
+from trueup.operations.connection.session import open_session
 from trueup.sandbox.processes import free_port
 
 GADGETS = """

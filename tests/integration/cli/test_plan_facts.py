@@ -10,7 +10,7 @@ from trueup import ConfigMap
 from trueup.aws.accounts import Account
 from trueup.aws.s3.spec import Bucket
 from trueup.ext import Client, timestamp
-from trueup.operations.lookup import Lookup
+from trueup.operations.connection.lookup import Lookup
 from trueup.runtime.health.published import REPORT_LABEL, PublishedReport
 from trueup.runtime.health.tree import HealthReport, State
 

@@ -16,7 +16,7 @@ from trueup.coredns.cluster.stored import VERDICT, VERIFIED
 from trueup.dns.sync.state import DnsState, RefusedClaim, state_record
 from trueup.ext import Client, timestamp
 from trueup.guards.history import HISTORY_LABEL
-from trueup.operations.same_cluster import is_same_cluster
+from trueup.operations.connection.same_cluster import is_same_cluster
 from trueup.runtime.health.published import REPORT_LABEL
 
 DEMO = {"cluster_name": "demo", "aws_region": "us-east-1"}

@@ -10,7 +10,7 @@ from trueup.kube.client.connection import load_connection
 from trueup.kube.client.transport import Transport
 from trueup.kube.model.builtin import Namespace
 from trueup.managed.ownership.tags import Owner
-from trueup.operations.approve import answer_hold
+from trueup.operations.decisions.approve import answer_hold
 from trueup.sandbox.control_plane import ControlPlane
 
 ADOPT = {"trueup.dev/adoption-policy": "adopt"}

@@ -10,7 +10,7 @@ from trueup.guards.holds import Hold
 from trueup.kube.client.client import Client
 from trueup.kube.errors import Invalid
 from trueup.managed.kind import Objection
-from trueup.operations.approve import answer_hold
+from trueup.operations.decisions.approve import answer_hold
 
 
 async def next_hold(cluster, *earlier):

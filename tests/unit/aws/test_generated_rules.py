@@ -6,15 +6,15 @@ import msgspec
 import pytest
 from support.generated import TRUST, Queue
 
-from trueup.aws.cloudcontrol import attributes, catalog, offline, quirks
 from trueup.aws.cloudcontrol.api import Found
 from trueup.aws.cloudcontrol.compare import Comparison, json_patch
 from trueup.aws.cloudcontrol.finder import Search
 from trueup.aws.cloudcontrol.generate import generated_kinds
 from trueup.aws.cloudcontrol.hidden import Hidden
 from trueup.aws.cloudcontrol.rules import doubt_before_creating, invalid_properties
+from trueup.aws.cloudcontrol.schema import attributes, catalog, offline, quirks
+from trueup.aws.cloudcontrol.schema.tags import tags_of
 from trueup.aws.cloudcontrol.spec import GeneratedSpec, SecretKey
-from trueup.aws.cloudcontrol.tags import tags_of
 from trueup.aws.registry import KINDS
 from trueup.aws.s3.spec import Bucket
 from trueup.kube.model.objects import Key

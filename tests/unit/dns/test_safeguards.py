@@ -23,7 +23,7 @@ from trueup.dns.provider import Fault, Grant, ProviderError, Zone
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sync.deletions import DeletionGate, as_deletion
 from trueup.dns.sync.state import StateStore
-from trueup.dns.sync.zone import Shared, ZoneSync
+from trueup.dns.sync.zones.zone import Shared, ZoneSync
 from trueup.guards.settings import GuardSettings
 from trueup.runtime.leadership.shards import Shards
 from trueup.runtime.settings import Settings

@@ -11,8 +11,8 @@ from trueup.guards.brake_rules import Deletion, Ledger
 from trueup.guards.history import OVERFLOW, DecidedChange, decode_history, with_decisions
 from trueup.guards.holds import HeldChange, Hold, HoldSpec
 from trueup.kube.model.builtin import ObjectReference
-from trueup.operations.approve import as_patch, prepare_answer
-from trueup.operations.history import decisions_about
+from trueup.operations.decisions.approve import as_patch, prepare_answer
+from trueup.operations.decisions.history import decisions_about
 
 NOW = 1_800_000_000
 CHANGES = [

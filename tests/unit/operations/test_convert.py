@@ -10,8 +10,8 @@ from support.commands import command
 from support.paths import ROOT
 
 from trueup.aws.ack import ACK_FIELDS
-from trueup.aws.cloudcontrol import catalog
 from trueup.aws.cloudcontrol.generate import generated_kinds
+from trueup.aws.cloudcontrol.schema import catalog
 from trueup.aws.registry import KINDS
 from trueup.documents import dump_yaml
 from trueup.kube.schema.manifests import schema_of

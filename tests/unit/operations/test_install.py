@@ -12,10 +12,10 @@ from trueup.cli.flags.settings import settings_from
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sources.settings import SourceSettings
 from trueup.ext import GuardSettings, InputError, timestamp
+from trueup.operations.connection.install import Install, choose_install, overlay
 from trueup.operations.doctor.checks import Target
 from trueup.operations.doctor.health import check_health
 from trueup.operations.doctor.simulation import Answer, judge_writes, principal_of
-from trueup.operations.install import Install, choose_install, overlay
 from trueup.runtime.health.published import PublishedReport
 from trueup.runtime.health.tree import HealthReport, State
 from trueup.runtime.published_settings import settings_to_publish

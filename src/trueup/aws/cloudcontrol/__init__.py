@@ -1,5 +1,5 @@
 """Kinds that are generated from the resource schemas of AWS Cloud Control.
 
-`catalog.py` finds a type's schema and `resource_type.py` reads it. `kind.py` is the one managed kind that
-serves them all: `compare.py` makes its plans, and `finder.py` and `requests.py` keep it from creating twice.
+`schema` finds and reads a type's schema. `kind.py` is the one managed kind that serves all types:
+`compare.py` makes its plans, and `finder.py` and `requests.py` keep it from creating twice.
 """

@@ -5,11 +5,11 @@ from typing import Any
 
 from trueup.aws.client.caller import Caller
 from trueup.aws.cloudcontrol.api import CloudControl, Found
-from trueup.aws.cloudcontrol.attributes import is_secret
-from trueup.aws.cloudcontrol.paths import without
-from trueup.aws.cloudcontrol.resource_type import ResourceType
+from trueup.aws.cloudcontrol.schema.attributes import is_secret
+from trueup.aws.cloudcontrol.schema.paths import without
+from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
+from trueup.aws.cloudcontrol.schema.tags import tags_of
 from trueup.aws.cloudcontrol.spec import GeneratedSpec
-from trueup.aws.cloudcontrol.tags import tags_of
 from trueup.aws.tags import visible_tags
 from trueup.ext import InputError, escape
 

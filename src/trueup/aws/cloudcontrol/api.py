@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError
-from trueup.aws.cloudcontrol.paths import Properties
+from trueup.aws.cloudcontrol.schema.paths import Properties
 
 OPERATIONS = (
     "CreateResource",

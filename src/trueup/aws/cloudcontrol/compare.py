@@ -6,11 +6,11 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from trueup.aws.cloudcontrol import quirks
-from trueup.aws.cloudcontrol.paths import Path, Properties, is_within, value_at, with_value, without
-from trueup.aws.cloudcontrol.resource_type import Node, ResourceType, as_text
-from trueup.aws.cloudcontrol.tags import Tags
-from trueup.aws.cloudcontrol.transforms import is_respelt
+from trueup.aws.cloudcontrol.schema import quirks
+from trueup.aws.cloudcontrol.schema.paths import Path, Properties, is_within, value_at, with_value, without
+from trueup.aws.cloudcontrol.schema.resource_type import Node, ResourceType, as_text
+from trueup.aws.cloudcontrol.schema.tags import Tags
+from trueup.aws.cloudcontrol.schema.transforms import is_respelt
 from trueup.aws.s3.policy import same_policy
 from trueup.ext import Change
 

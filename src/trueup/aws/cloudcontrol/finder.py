@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from trueup import PermanentError
 from trueup.aws.client.errors import AwsError, ErrorClass
-from trueup.aws.cloudcontrol import quirks
 from trueup.aws.cloudcontrol.api import NOT_FOUND, CloudControl, Found
 from trueup.aws.cloudcontrol.compare import Comparison
-from trueup.aws.cloudcontrol.paths import Properties, value_at, without
-from trueup.aws.cloudcontrol.resource_type import ResourceType, as_text
+from trueup.aws.cloudcontrol.schema import quirks
+from trueup.aws.cloudcontrol.schema.paths import Properties, value_at, without
+from trueup.aws.cloudcontrol.schema.resource_type import ResourceType, as_text
 
 _REMEMBERED_FOR = 600.0
 _CANNOT_LIST = ("UnsupportedActionException", "InvalidRequestException")

@@ -7,12 +7,12 @@ from typing import Any
 
 from trueup import Column
 from trueup.aws.client.actions import Grant, Permissions
-from trueup.aws.cloudcontrol import catalog
 from trueup.aws.cloudcontrol.api import OPERATIONS
 from trueup.aws.cloudcontrol.kind import GeneratedKind
-from trueup.aws.cloudcontrol.resource_type import ResourceType, service_of
+from trueup.aws.cloudcontrol.schema import catalog
+from trueup.aws.cloudcontrol.schema.resource_type import ResourceType, service_of
+from trueup.aws.cloudcontrol.schema.structural import properties_schema
 from trueup.aws.cloudcontrol.spec import Generated
-from trueup.aws.cloudcontrol.structural import properties_schema
 from trueup.aws.kind import GROUP, VERSION
 from trueup.ext import InputError, suggestion
 

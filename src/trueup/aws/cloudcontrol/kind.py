@@ -11,18 +11,19 @@ from trueup.aws import export, secrets
 from trueup.aws.accounts.spec import Account
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError
-from trueup.aws.cloudcontrol import adoption, attributes, catalog, quirks
+from trueup.aws.cloudcontrol import adoption
 from trueup.aws.cloudcontrol.api import NOT_FOUND, CloudControl, Found, Progress
 from trueup.aws.cloudcontrol.compare import PREFIX, Comparison, json_patch, with_hidden
 from trueup.aws.cloudcontrol.finder import Finder, Listings, Search
 from trueup.aws.cloudcontrol.hidden import Hidden, SecretValue, read_secrets
 from trueup.aws.cloudcontrol.ownership import Marks, is_of_another_kind
-from trueup.aws.cloudcontrol.paths import Path, is_within, without
 from trueup.aws.cloudcontrol.requests import Requests
-from trueup.aws.cloudcontrol.resource_type import ResourceType
 from trueup.aws.cloudcontrol.rules import doubt_before_creating, invalid_properties, reserved_tags
+from trueup.aws.cloudcontrol.schema import attributes, catalog, quirks
+from trueup.aws.cloudcontrol.schema.paths import Path, is_within, without
+from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
+from trueup.aws.cloudcontrol.schema.tags import tags_of
 from trueup.aws.cloudcontrol.spec import Claim, Generated, GeneratedSpec, GeneratedStatus, Request
-from trueup.aws.cloudcontrol.tags import tags_of
 from trueup.aws.kind import AwsKind, refusals
 from trueup.aws.outlook import Consequence, Outlook
 from trueup.aws.settings import AwsSettings, is_among

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 from trueup import Owner
 from trueup.aws.cloudcontrol.api import Found
-from trueup.aws.cloudcontrol.paths import Path, without
-from trueup.aws.cloudcontrol.resource_type import ResourceType, as_text
+from trueup.aws.cloudcontrol.schema.paths import Path, without
+from trueup.aws.cloudcontrol.schema.resource_type import ResourceType, as_text
+from trueup.aws.cloudcontrol.schema.tags import Tags
 from trueup.aws.cloudcontrol.spec import Generated
-from trueup.aws.cloudcontrol.tags import Tags
 from trueup.ext import digest
 
 _LONGEST_TAG = 256

@@ -14,8 +14,8 @@ from trueup.aws.client.errors import AwsError, ErrorClass, aws_error, classify
 from trueup.aws.cloudcontrol.api import CloudControl, Progress
 from trueup.aws.cloudcontrol.compare import with_hidden
 from trueup.aws.cloudcontrol.hidden import Hidden
-from trueup.aws.cloudcontrol.paths import Properties, without
-from trueup.aws.cloudcontrol.resource_type import ResourceType
+from trueup.aws.cloudcontrol.schema.paths import Properties, without
+from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
 from trueup.aws.cloudcontrol.spec import Claim, Creation, Failure, Generated, Request
 from trueup.ext import GuardSettings, epoch_seconds, loop_breaker, timestamp
 

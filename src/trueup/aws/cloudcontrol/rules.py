@@ -4,10 +4,10 @@ from collections.abc import Collection
 from typing import Any
 
 from trueup.aws.cloudcontrol.finder import Search
-from trueup.aws.cloudcontrol.paths import Properties
-from trueup.aws.cloudcontrol.resource_type import ResourceType
-from trueup.aws.cloudcontrol.structural import properties_schema
-from trueup.aws.cloudcontrol.tags import Tags, tags_of
+from trueup.aws.cloudcontrol.schema.paths import Properties
+from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
+from trueup.aws.cloudcontrol.schema.structural import properties_schema
+from trueup.aws.cloudcontrol.schema.tags import Tags, tags_of
 from trueup.aws.tags import RESERVED_TAGS, visible_tags
 from trueup.ext import UNKNOWN, violations
 

@@ -9,7 +9,7 @@ import click
 from trueup import TrueupError
 from trueup.cli.flags.common import cluster_flags, operator_namespace_option, output_option, with_client
 from trueup.cli.render.output import echo_json, echo_lines
-from trueup.operations.approve import Answer, find_hold, prepare_answer, send_answer
+from trueup.operations.decisions.approve import Answer, find_hold, prepare_answer, send_answer
 
 _OPTIONS = (
     click.argument("name"),

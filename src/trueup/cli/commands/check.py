@@ -14,7 +14,7 @@ from trueup.cli.render.check import print_live, print_report
 from trueup.coredns.inputs.check import EXIT_STATUS, Checker
 from trueup.coredns.settings import CoreDnsSettings
 from trueup.coredns.versions import Version, parse_version
-from trueup.operations.check import check_files
+from trueup.operations.coredns.check import check_files
 
 _NAME = re.compile(r"(?=.{1,254}\Z)[\w-]{1,63}(\.[\w-]{1,63})*\.?", re.ASCII)
 _FOR_FILES = {
@@ -92,7 +92,7 @@ def check(context: click.Context, /, files: tuple[str, ...], output: str, **flag
     """
     if flags["live"]:
         # Only here, so that checking files does not load the cluster client.
-        from trueup.operations.live_check import check_live
+        from trueup.operations.coredns.live_check import check_live
 
         _refuse(context, _FOR_FILES, "cannot be used with --live")
         live = with_client(flags, lambda client, home: check_live(client, flags["namespace"], home))

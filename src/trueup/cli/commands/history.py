@@ -10,7 +10,7 @@ import msgspec
 from trueup.cli.flags.common import cluster_flags, operator_namespace_option, output_option, with_client
 from trueup.cli.render.output import echo_json, echo_lines
 from trueup.errors import UnavailableError
-from trueup.operations.history import History, read_history
+from trueup.operations.decisions.history import History, read_history
 
 
 def _lines(found: History) -> Iterator[str]:

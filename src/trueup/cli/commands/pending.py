@@ -7,7 +7,7 @@ import click
 from trueup.cli.flags.common import cluster_flags, operator_namespace_option, output_option, with_client
 from trueup.cli.render.output import echo_result
 from trueup.managed.pending import PendingDeletion
-from trueup.operations.pending import delete_resource_now, keep_resource
+from trueup.operations.decisions.pending import delete_resource_now, keep_resource
 
 
 def _report(output: str, record: PendingDeletion, result: str, *lines: str) -> None:

@@ -15,7 +15,7 @@ from trueup.cli.render.output import echo_json
 from trueup.coredns.settings import CoreDnsSettings
 from trueup.documents import read_text
 from trueup.ext import positive_duration
-from trueup.operations.rollback import Source, restore_corefile
+from trueup.operations.coredns.rollback import Source, restore_corefile
 from trueup.text import printable
 
 _PODS = """No pod was deleted. Running pods reload the file within about two minutes,

@@ -13,7 +13,7 @@ from trueup.cli.flags.settings import given_flags, settings_from, with_flags
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sources.settings import SourceSettings
 from trueup.ext import GuardSettings
-from trueup.operations.session import Session, open_session
+from trueup.operations.connection.session import Session, open_session
 from trueup.runtime.published_settings import published_fields
 
 T = TypeVar("T")

@@ -62,7 +62,7 @@ def operator_namespace_option(
 
 def with_client(flags: Mapping[str, Any], job: Callable[[Any, str], Awaitable[T]]) -> T:
     """Runs `job` with a client and the context's namespace."""
-    from trueup.operations.cluster import open_cluster
+    from trueup.operations.connection.cluster import open_cluster
 
     async def run() -> T:
         async with open_cluster(settings_from(Settings, flags)) as (client, home):

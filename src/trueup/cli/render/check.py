@@ -7,11 +7,11 @@ from trueup.cli.render.output import echo_json, echo_lines
 from trueup.coredns.findings import LintFinding
 from trueup.coredns.inputs.check import Report, Result
 from trueup.coredns.inputs.found import WHOLE_FILE, Place
-from trueup.operations.check import report_to_plain
+from trueup.operations.coredns.check import report_to_plain
 from trueup.text import printable
 
 if TYPE_CHECKING:
-    from trueup.operations.live_check import LiveCheck
+    from trueup.operations.coredns.live_check import LiveCheck
 
 _HEADLINES = {
     "safe": "safe: DNS would survive a restart of CoreDNS",

@@ -1,4 +1,4 @@
-"""The kinds of object that ask for DNS records."""
+"""The kinds of object that ask for DNS records. Begin with `base.py`; `ingress.py` is the shortest."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING

@@ -1,1 +1,1 @@
-"""The running DNS controller. `controller.py` reads what changed, and each `zone.py` plans and sends."""
+"""The running DNS controller. `controller.py` reads what changed, and each of the `zones` plans and sends."""

@@ -20,8 +20,8 @@ from trueup.dns.sync.events import Reporter
 from trueup.dns.sync.namespaces import NamespaceReader
 from trueup.dns.sync.source_reader import SourceReader
 from trueup.dns.sync.state import StateStore
-from trueup.dns.sync.zone import Shared, ZoneSync
-from trueup.dns.sync.zone_listing import AccountZones, is_refusal
+from trueup.dns.sync.zones.listing import AccountZones, is_refusal
+from trueup.dns.sync.zones.zone import Shared, ZoneSync
 from trueup.ext import Changes, GuardSettings, ReconcileError, cancel_all
 
 

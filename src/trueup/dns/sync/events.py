@@ -12,7 +12,7 @@ from trueup.dns.provider import Zone
 from trueup.dns.sync.deletions import RecordDeletion, describe_delayed
 from trueup.dns.sync.source_reader import SourceReader
 from trueup.dns.sync.state import RefusedClaim
-from trueup.dns.sync.zone import ZoneSync
+from trueup.dns.sync.zones.zone import ZoneSync
 from trueup.ext import GuardSettings
 from trueup.text import first_few
 

@@ -18,6 +18,8 @@ from trueup.ext import Client, Event
 from trueup.guards.brake_rules import Ledger, place
 from trueup.guards.holds import Hold, how_to_decide
 from trueup.kube.errors import KubeError, NotFound
+from trueup.operations.connection.lookup import Lookup
+from trueup.operations.connection.session import Session
 from trueup.operations.dns.snapshot import (
     NO_ADDRESS,
     UNREADABLE,
@@ -30,8 +32,6 @@ from trueup.operations.dns.snapshot import (
     events_about,
     mentions,
 )
-from trueup.operations.lookup import Lookup
-from trueup.operations.session import Session
 
 Publication = Literal["published", "not-published", "unknown"]
 _MOST_EVENTS = 3

@@ -9,8 +9,8 @@ from trueup.dns.model.filters import is_managed_name
 from trueup.dns.model.records import is_valid_length
 from trueup.dns.provider import ProviderError
 from trueup.dns.settings import domain
+from trueup.operations.connection.session import open_session
 from trueup.operations.dns.explain import Explanation, Survey, explain_name
-from trueup.operations.session import open_session
 
 _WORST_FIRST = ("not-published", "unknown", "published")
 

@@ -27,7 +27,7 @@ from trueup.dns.settings import DnsSettings
 from trueup.dns.sources import build_sources
 from trueup.dns.sources.settings import SOURCE_NAMES, SourceSettings
 from trueup.dns.sync.state import DnsState, state_record
-from trueup.dns.sync.zone_listing import managed_zones
+from trueup.dns.sync.zones.listing import managed_zones
 from trueup.ext import (
     POLICY_PREFIX,
     Client,
@@ -43,8 +43,8 @@ from trueup.ext import (
 )
 from trueup.kube.errors import Forbidden, KubeError, NotFound
 from trueup.kube.schema.manifests import OtherManifest
-from trueup.operations.lookup import Lookup, surviving_annotations
-from trueup.operations.session import Session
+from trueup.operations.connection.lookup import Lookup, surviving_annotations
+from trueup.operations.connection.session import Session
 
 Kind = type[Resource]
 # The API server fills these in on a Service, and an apply keeps them.

@@ -24,7 +24,7 @@ from trueup.dns.provider import ProviderError, Zone
 from trueup.dns.settings import DnsSettings
 from trueup.ext import Client, GuardSettings, Unreadable
 from trueup.guards.policy import policy_by_flags
-from trueup.operations.cluster import fetch
+from trueup.operations.connection.cluster import fetch
 from trueup.operations.doctor.checks import Check, Target, contained, passed, problem, unchecked
 from trueup.operations.doctor.rbac import Reviewer, accesses_in, describe_accesses
 from trueup.operations.doctor.simulation import Simulation

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from trueup import Model, Settings, TrueupError
 from trueup.ext import Client
 from trueup.kube.errors import Forbidden
-from trueup.operations.install import Install
+from trueup.operations.connection.install import Install
 
 
 @dataclass(frozen=True)

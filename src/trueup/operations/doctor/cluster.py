@@ -9,12 +9,12 @@ from typing import Any, Literal
 from trueup import Model, Operator, Settings
 from trueup.ext import Client, GuardSettings, Namespace
 from trueup.kube.errors import Forbidden, KubeError
-from trueup.operations.cluster import fetch, open_cluster
+from trueup.operations.connection.cluster import fetch, open_cluster
+from trueup.operations.connection.install import effective_settings, flags_only
 from trueup.operations.doctor.checks import Check, Target, contained, passed, problem, unchecked
 from trueup.operations.doctor.crds import check_crd, check_policies, in_use
 from trueup.operations.doctor.health import check_denials, check_health
 from trueup.operations.doctor.rbac import Access, Reviewer, accesses_in, describe_accesses
-from trueup.operations.install import effective_settings, flags_only
 from trueup.runtime.rbac import rbac_manifests, rules_by_place
 
 _CONFINEMENT = "Dry-run-only policy"

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any
 
 from trueup.ext import Client
-from trueup.operations.cluster import fetch
+from trueup.operations.connection.cluster import fetch
 from trueup.operations.doctor.checks import Check, passed, problem, unchecked
 
 Manifest = Mapping[str, Any]

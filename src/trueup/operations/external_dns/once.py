@@ -10,8 +10,8 @@ from trueup import Operator, TrueupError
 from trueup.dns.planning.desired import WatchState
 from trueup.dns.provider import ProviderError
 from trueup.dns.sync.controller import DnsController
-from trueup.dns.sync.zone import ZoneSync
-from trueup.dns.sync.zone_listing import AccountZones, is_refusal
+from trueup.dns.sync.zones.listing import AccountZones, is_refusal
+from trueup.dns.sync.zones.zone import ZoneSync
 from trueup.durations import format_duration
 from trueup.ext import UnavailableError, log
 from trueup.runtime.health.tree import HealthChange, HealthReport, State

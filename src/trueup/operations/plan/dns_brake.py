@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from trueup import TrueupError
 from trueup.dns.model.filters import is_managed_name
 from trueup.dns.sync.deletions import as_deletion
-from trueup.dns.sync.zone import staying_kinds
+from trueup.dns.sync.zones.zone import staying_kinds
 from trueup.ext import Burst, Deletion, GuardSettings, Ledger
 from trueup.operations.dns.snapshot import Claims, DnsAccess, Zones
 from trueup.operations.plan.brake import foretell

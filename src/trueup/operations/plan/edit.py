@@ -15,10 +15,10 @@ from trueup.ext import InputError, Namespace, Unreadable
 from trueup.kube.errors import Forbidden, KubeError, NotFound
 from trueup.kube.schema.manifests import Manifests, OtherManifest
 from trueup.managed.pending import PendingDeletion
+from trueup.operations.connection.lookup import Lookup, surviving_annotations
+from trueup.operations.connection.session import Session
 from trueup.operations.dns.snapshot import Kind, Listings, is_manifest_of, key_of
-from trueup.operations.lookup import Lookup, surviving_annotations
 from trueup.operations.plan.base import Base
-from trueup.operations.session import Session
 
 
 def text_map(manifest: OtherManifest, name: str) -> dict[str, str]:

@@ -15,17 +15,17 @@ from trueup.guards.holds import Hold
 from trueup.guards.policy import mistake_in
 from trueup.kube.schema.manifests import Manifests, read_manifests
 from trueup.kube.schema.validation import Violation
-from trueup.operations.plan.ack import check_handovers, unconverted
-from trueup.operations.plan.applied import plan_applied
+from trueup.operations.connection.session import Session
 from trueup.operations.plan.base import Base, base_from_git, base_from_paths
 from trueup.operations.plan.dns import preview_dns
 from trueup.operations.plan.edit import Edit
 from trueup.operations.plan.fields import by_field
+from trueup.operations.plan.managed.ack import check_handovers, unconverted
+from trueup.operations.plan.managed.applied import plan_applied
+from trueup.operations.plan.managed.references import PlannedNeighbours
+from trueup.operations.plan.managed.removed import plan_removed
 from trueup.operations.plan.preview import Entry, Outcome, Preview
-from trueup.operations.plan.references import PlannedNeighbours
-from trueup.operations.plan.removed import plan_removed
 from trueup.operations.plan.weakening import namespace_entries
-from trueup.operations.session import Session
 
 _OURS: list[type[Resource]] = [*(kind.resource for kind in KINDS), Account, Hold]
 _ACTIONS = ("create", "update", "replace", "delete", "adopt", "none")

@@ -1,1 +1,1 @@
-"""`trueup preflight`: one look at a cluster, which changes nothing."""
+"""`trueup preflight`: one look at a cluster, which changes nothing. Begin with `run.py`."""

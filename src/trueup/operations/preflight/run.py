@@ -12,7 +12,7 @@ from trueup.coredns.cluster.workload import NAMESPACE as COREDNS_NAMESPACE
 from trueup.coredns.names import DEFAULT_DOMAIN
 from trueup.ext import Client, InputError, Namespace, Selector, UnavailableError
 from trueup.kube.schema.validation import suggestion
-from trueup.operations.live_check import find_verdict_namespace
+from trueup.operations.coredns.live_check import find_verdict_namespace
 from trueup.operations.preflight.own_aws import LazyEcr
 from trueup.operations.preflight.report import Report
 from trueup.operations.preflight.upgrade import check_upgrade

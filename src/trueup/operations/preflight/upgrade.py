@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from trueup.ext import Client, KubeError
-from trueup.operations.same_cluster import is_same_cluster
+from trueup.operations.connection.same_cluster import is_same_cluster
 from trueup.preflight.findings import Finding
 from trueup.preflight.model.cluster import Node
 from trueup.preflight.upgrade import (

@@ -9,7 +9,7 @@ from support.cloud_lifecycle import live_through
 from support.cloud_properties import CannotGenerateError, changed_properties, valid_properties
 from support.databases import REQUEST
 
-from trueup.aws.cloudcontrol import offline
+from trueup.aws.cloudcontrol.schema import offline
 
 QUEUE, ROLE, SECRET = "AWS::SQS::Queue", "AWS::IAM::Role", "AWS::SecretsManager::Secret"
 POD_IDENTITY = "AWS::EKS::PodIdentityAssociation"

@@ -2,7 +2,7 @@
 
 import json
 
-from trueup.aws.cloudcontrol import offline
+from trueup.aws.cloudcontrol.schema import offline
 from trueup.sandbox.aws.calls import Params
 from trueup.sandbox.aws.cloudcontrol.schema import load_type
 from trueup.sandbox.aws.errors import AwsError

@@ -5,7 +5,7 @@ import json
 from functools import cache
 from typing import Any
 
-from trueup.aws.cloudcontrol import offline
+from trueup.aws.cloudcontrol.schema import offline
 from trueup.sandbox.aws.calls import Params
 from trueup.sandbox.aws.cloudcontrol import paths
 from trueup.sandbox.aws.cloudcontrol.known import KNOWN, Known

@@ -9,7 +9,7 @@ from trueup.coredns.cluster import stored
 from trueup.coredns.cluster.stored import current_verdict
 from trueup.ext import Client, UnavailableError, to_plain
 from trueup.kube.errors import Forbidden
-from trueup.operations.cluster import namespaces_with
+from trueup.operations.connection.cluster import namespaces_with
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,8 @@ from trueup.backoff import Backoff
 from trueup.dns.provider import Fault, ProviderError
 from trueup.ext import Client, GuardSettings, InputError, Namespace, readable
 from trueup.kube.errors import Forbidden
-from trueup.operations.cluster import open_cluster
-from trueup.operations.install import Install, effective_settings, flags_only
+from trueup.operations.connection.cluster import open_cluster
+from trueup.operations.connection.install import Install, effective_settings, flags_only
 
 T = TypeVar("T")
 

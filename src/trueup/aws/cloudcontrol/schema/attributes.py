@@ -3,9 +3,9 @@
 import re
 from collections.abc import Mapping
 
-from trueup.aws.cloudcontrol import quirks
-from trueup.aws.cloudcontrol.paths import Path, Properties, value_at
-from trueup.aws.cloudcontrol.resource_type import ResourceType, as_text
+from trueup.aws.cloudcontrol.schema import quirks
+from trueup.aws.cloudcontrol.schema.paths import Path, Properties, value_at
+from trueup.aws.cloudcontrol.schema.resource_type import ResourceType, as_text
 
 _SECRET = re.compile(
     r"(Secret|Password|Passphrase|(Private|Access|Api|Stream|Activation)Key|ActivationCode|WebhookUrl"

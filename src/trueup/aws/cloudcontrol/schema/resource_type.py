@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
 
-from trueup.aws.cloudcontrol import quirks
-from trueup.aws.cloudcontrol.paths import Path, Properties, from_pointer, is_within, value_at
+from trueup.aws.cloudcontrol.schema import quirks
+from trueup.aws.cloudcontrol.schema.paths import Path, Properties, from_pointer, is_within, value_at
 from trueup.aws.kind import GROUP
 
 Node = Mapping[str, Any]

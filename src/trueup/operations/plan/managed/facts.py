@@ -28,10 +28,10 @@ from trueup.kube.schema.manifests import OtherManifest
 from trueup.managed.kind import read_resource
 from trueup.managed.planning.facts import Facts
 from trueup.managed.references.resolution import WAITING, forget_former, resolve
+from trueup.operations.connection.session import Session
 from trueup.operations.plan.edit import Edit, text_map
+from trueup.operations.plan.managed.references import PlannedNeighbours
 from trueup.operations.plan.preview import Entry
-from trueup.operations.plan.references import PlannedNeighbours
-from trueup.operations.session import Session
 from trueup.runtime.telemetry.logs import log
 
 T = TypeVar("T")

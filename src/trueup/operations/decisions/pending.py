@@ -11,7 +11,7 @@ from trueup.kube.client.transport import MERGE_PATCH
 from trueup.kube.errors import ApiError, retry_on_conflict
 from trueup.managed.pending import PendingDeletion
 from trueup.managed.references.syntax import references_within
-from trueup.operations.approve import find_named
+from trueup.operations.decisions.approve import find_named
 from trueup.operations.resources import deleted_targets
 from trueup.operations.status.overview import read_objects
 from trueup.operations.status.reader import ClusterReader

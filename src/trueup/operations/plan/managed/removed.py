@@ -22,10 +22,10 @@ from trueup.managed.planning.decide import forecast
 from trueup.managed.planning.decisions import Defer, Read, Release, Retain, Wait
 from trueup.managed.planning.facts import Claims, Facts
 from trueup.managed.status import FINALIZER, is_terminating
-from trueup.operations.plan.applied import Subject, weakened_since
 from trueup.operations.plan.brake import announce, foretell
 from trueup.operations.plan.edit import Edit
-from trueup.operations.plan.facts import (
+from trueup.operations.plan.managed.applied import Subject, weakened_since
+from trueup.operations.plan.managed.facts import (
     AT_ONCE,
     checked,
     first_facts,
@@ -35,8 +35,8 @@ from trueup.operations.plan.facts import (
     read_adoption,
     report_failure,
 )
+from trueup.operations.plan.managed.references import PlannedNeighbours
 from trueup.operations.plan.preview import Entry
-from trueup.operations.plan.references import PlannedNeighbours
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import functools
 import re
 from typing import Any
 
-from trueup.aws.cloudcontrol.resource_type import as_text
+from trueup.aws.cloudcontrol.schema.resource_type import as_text
 
 
 def is_respelt(transform: str, scopes: tuple[Any, ...], seen: Any) -> bool:

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from trueup import Owner
-from trueup.aws.cloudcontrol.paths import Properties, from_pointer
-from trueup.aws.cloudcontrol.resource_type import Node, ResourceType
+from trueup.aws.cloudcontrol.schema.paths import Properties, from_pointer
+from trueup.aws.cloudcontrol.schema.resource_type import Node, ResourceType
 
 _SPELLINGS = (("Key", "Value"), ("key", "value"), ("TagKey", "TagValue"))
 _SAMPLE = Owner("0b5c7a1e-0000-4000-8000-000000000000", "team-a/name.b", "0b5c7a1e-0000-4000-8000-00000000")

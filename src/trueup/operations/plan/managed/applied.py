@@ -14,7 +14,7 @@ from trueup.managed.planning.decide import decide, forecast
 from trueup.managed.planning.decisions import Read
 from trueup.managed.planning.facts import Facts
 from trueup.operations.plan.edit import Edit
-from trueup.operations.plan.facts import (
+from trueup.operations.plan.managed.facts import (
     AT_ONCE,
     checked,
     first_facts,
@@ -24,8 +24,8 @@ from trueup.operations.plan.facts import (
     observe,
     report_failure,
 )
+from trueup.operations.plan.managed.references import PlannedNeighbours
 from trueup.operations.plan.preview import Entry, fill_in, refused_changes
-from trueup.operations.plan.references import PlannedNeighbours
 from trueup.operations.plan.weakening import weakened
 
 Subject = tuple[Entry, AwsKind[Any, Any]]

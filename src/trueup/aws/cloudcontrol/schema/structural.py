@@ -11,9 +11,9 @@ import warnings
 from dataclasses import dataclass
 from typing import Any
 
-from trueup.aws.cloudcontrol import quirks
-from trueup.aws.cloudcontrol.paths import Path
-from trueup.aws.cloudcontrol.resource_type import Node, ResourceType
+from trueup.aws.cloudcontrol.schema import quirks
+from trueup.aws.cloudcontrol.schema.paths import Path
+from trueup.aws.cloudcontrol.schema.resource_type import Node, ResourceType
 
 _ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}
 # `kubectl apply` keeps a copy of the CRD in an annotation of at most 256 KiB. References add to this.

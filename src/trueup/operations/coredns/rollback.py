@@ -22,9 +22,9 @@ from trueup.coredns.settings import CoreDnsSettings
 from trueup.coredns.versions import parse_version
 from trueup.ext import Client, InputError, UnavailableError
 from trueup.kube.errors import Forbidden
-from trueup.operations.cluster import namespaces_with
-from trueup.operations.same_cluster import is_same_cluster
-from trueup.operations.session import Session
+from trueup.operations.connection.cluster import namespaces_with
+from trueup.operations.connection.same_cluster import is_same_cluster
+from trueup.operations.connection.session import Session
 
 _MARKS_KEPT = 8
 _NOTHING_CHANGED = "Nothing was changed. Choose with --context and --cluster-name"

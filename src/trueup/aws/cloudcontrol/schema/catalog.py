@@ -13,8 +13,8 @@ import platformdirs
 
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError
-from trueup.aws.cloudcontrol import offline
-from trueup.aws.cloudcontrol.resource_type import ResourceType
+from trueup.aws.cloudcontrol.schema import offline
+from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
 from trueup.aws.settings import is_among
 from trueup.ext import InputError, UnavailableError, log, suggestion
 

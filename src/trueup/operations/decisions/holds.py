@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from trueup import Key, TrueupError
 from trueup.ext import Change, Client, HeldChange, InputError, digest, show_value
 from trueup.guards.holds import Hold
-from trueup.operations.approve import Answer, prepare_answer, send_answer
+from trueup.operations.decisions.approve import Answer, prepare_answer, send_answer
 from trueup.operations.plan.fields import by_field
 from trueup.operations.status.reader import ClusterReader
 

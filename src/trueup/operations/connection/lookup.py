@@ -9,7 +9,7 @@ from trueup.ext import InputError, Namespace
 from trueup.kube.client.client import Client, path_to
 from trueup.kube.errors import Conflict, Forbidden, Invalid, KubeError, NotFound
 from trueup.kube.model.objects import LAST_APPLIED, R, Resource, to_manifest
-from trueup.operations.install import AWS_OPERATOR
+from trueup.operations.connection.install import AWS_OPERATOR
 from trueup.runtime.health.published import REPORT_LABEL, PublishedReport, read_report
 
 _WITHOUT_OBJECTS = (

@@ -15,12 +15,12 @@ from trueup.dns.planning.desired import DesiredIndex
 from trueup.dns.planning.guarded import GuardedPlanner, record_id
 from trueup.dns.planning.planner import Loss, NamePlan, Write
 from trueup.dns.provider import Fault, Provider, ProviderError, Zone
-from trueup.dns.sync.batches import Sender
-from trueup.dns.sync.breaker import Breaker
 from trueup.dns.sync.deletions import NO_KIND, DeletionGate, as_deletion
-from trueup.dns.sync.names import NameState, NameStates
-from trueup.dns.sync.retry_queue import RetryQueue
 from trueup.dns.sync.state import StateStore
+from trueup.dns.sync.zones.batches import Sender
+from trueup.dns.sync.zones.breaker import Breaker
+from trueup.dns.sync.zones.names import NameState, NameStates
+from trueup.dns.sync.zones.retry_queue import RetryQueue
 from trueup.ext import Backoff, Clock, GuardSettings, ReconcileError, wait_for
 
 # With more names in doubt than this, listing the zone takes fewer calls than asking about each.
