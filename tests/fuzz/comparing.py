@@ -14,7 +14,7 @@ from trueup.coredns.corefile.lint import lint
 from trueup.coredns.corefile.parser import CorefileError, parse
 from trueup.coredns.findings import safety_of
 from trueup.coredns.rehearsal import cold_start, isolation, runner
-from trueup.coredns.versions import Version
+from trueup.coredns.versions import CoreDnsVersion
 
 AGREED_SAFE, AGREED_UNSAFE, UNDECIDED = "both safe", "both unsafe", "no verdict"
 # By design: `trueup check` rehearses what lint passes.
@@ -50,7 +50,7 @@ def reload_hash(text):
     return hashlib.md5(as_in_go.encode()).hexdigest()
 
 
-def compare(text: str, binary: Path, version: Version) -> Comparison:
+def compare(text: str, binary: Path, version: CoreDnsVersion) -> Comparison:
     """The calling process must have no other thread."""
     ran = {"text": text, "log": ""}
 

@@ -12,7 +12,7 @@ from support.vault import Vault, VaultSpec
 
 from trueup import ManagedKind, Objection, Observation, Operator, Settings, manage
 from trueup.dns.model.records import RecordSet
-from trueup.dns.provider import Fault, Grant, ProviderError, Zone
+from trueup.dns.provider import Fault, NamespaceGrant, ProviderError, Zone
 from trueup.dns.registration import add_dns
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sources import build_sources
@@ -180,7 +180,7 @@ class _Dns:
         return [""]
 
     async def grant(self, ctx, namespace):
-        return Grant("")
+        return NamespaceGrant("")
 
     def adapt(self, endpoint):
         return [RecordSet(endpoint.name, "A", tuple(endpoint.targets), 300)], []

@@ -9,7 +9,7 @@ from support.cluster import eventually
 from trueup.k8s import Deployment, Pod
 from trueup.kube.client.client import Client, path_to
 from trueup.kube.errors import ApiError
-from trueup.operations.preflight.run import Question, run_preflight
+from trueup.operations.preflight.run import PreflightRequest, run_preflight
 
 
 def env_from(kind, name, **more):
@@ -74,7 +74,7 @@ class Apps:
 
     async def ask(self, **question):
         """What `trueup preflight -o json` gives, by name."""
-        question = Question(**{"namespaces": [self.namespace]} | question)
+        question = PreflightRequest(**{"namespaces": [self.namespace]} | question)
         report = await run_preflight(Client(self.cluster.transport), self.namespace, question)
         return {each["name"]: each for each in report.to_plain()["workloads"]}
 

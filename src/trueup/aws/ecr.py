@@ -11,9 +11,9 @@ from trueup.aws.accounts.callers import Callers
 from trueup.aws.client.actions import Permissions
 from trueup.aws.client.errors import AwsError, ErrorClass
 from trueup.preflight.findings import CannotTell
-from trueup.preflight.images.answers import MEDIA_TYPES, Gone, Manifest, read_manifest
+from trueup.preflight.images.answers import MEDIA_TYPES, ImageGone, ImageManifest, read_manifest
 from trueup.preflight.images.names import ImageName
-from trueup.preflight.images.turns import Unreachable
+from trueup.preflight.images.turns import RegistryUnreachable
 
 _RULES = "DescribePullThroughCacheRules"
 PERMISSIONS = Permissions(
@@ -29,7 +29,7 @@ class EcrImages:
     def __init__(self, callers: Callers) -> None:
         self._callers = callers
 
-    async def find(self, name: ImageName) -> Manifest | Gone:
+    async def find(self, name: ImageName) -> ImageManifest | ImageGone:
         # DescribeImages comes first: BatchGetImage counts as a pull, and fills a pull-through cache.
         with _explained(name, "DescribeImages"):
             try:
@@ -40,14 +40,14 @@ class EcrImages:
                 found = None
         if found is None:  # Another account's repository often allows only what a pull needs.
             body = await self._get(name)
-            found = body if isinstance(body, Gone) else read_manifest(name, body)
-        if isinstance(found, Gone) and await self._is_cache(name):
+            found = body if isinstance(body, ImageGone) else read_manifest(name, body)
+        if isinstance(found, ImageGone) and await self._is_cache(name):
             cause = f"the image {name} is not in its pull-through cache, which may fetch it again"
             raise CannotTell(cause, "Pull it once, to learn whether the upstream registry still has it")
         return found
 
     async def manifest(self, name: ImageName) -> bytes:
-        if isinstance(body := await self._get(name), Gone):
+        if isinstance(body := await self._get(name), ImageGone):
             raise CannotTell(f"ECR lists the image {name}, but does not give it", "Try again")
         return body
 
@@ -56,7 +56,7 @@ class EcrImages:
             reply = await self._call(name, operation, repositoryName=name.repository, layerDigest=digest)
         return str(reply["downloadUrl"])
 
-    async def _describe(self, name: ImageName) -> Manifest | Gone:
+    async def _describe(self, name: ImageName) -> ImageManifest | ImageGone:
         try:
             reply = await self._call(name, "DescribeImages", **_image(name))
         except AwsError as error:
@@ -67,27 +67,29 @@ class EcrImages:
                     name, "DescribeImages", **_image(name), filter={"imageStatus": "ANY"}
                 )
             except AwsError:
-                return Gone(error.code)
+                return ImageGone(error.code)
         if not reply.get("imageDetails"):
-            return Gone(_ABSENT[0])
+            return ImageGone(_ABSENT[0])
         image = reply["imageDetails"][0]
         status = image.get("imageStatus", "ACTIVE")
-        return Manifest(image["imageDigest"]) if status == "ACTIVE" else Gone(status, is_archived=True)
+        return (
+            ImageManifest(image["imageDigest"]) if status == "ACTIVE" else ImageGone(status, is_archived=True)
+        )
 
-    async def _get(self, name: ImageName) -> bytes | Gone:
+    async def _get(self, name: ImageName) -> bytes | ImageGone:
         with _explained(name, operation := "BatchGetImage"):
             try:
                 reply = await self._call(name, operation, **_image(name), acceptedMediaTypes=MEDIA_TYPES)
             except AwsError as error:
                 if error.code not in _ABSENT:
                     raise
-                return Gone(error.code)
+                return ImageGone(error.code)
         if reply.get("images"):
             return str(reply["images"][0]["imageManifest"]).encode()
         code = next((each.get("failureCode") for each in reply.get("failures", ())), "no reason")
         if code != "ImageNotFound":
             raise CannotTell(f"ECR does not give the image {name} ({code})", "Pull the image by hand")
-        return Gone(code)
+        return ImageGone(code)
 
     async def _is_cache(self, name: ImageName) -> bool:
         token = None
@@ -133,13 +135,13 @@ def _explained(name: ImageName, operation: str, lead: str = "") -> Iterator[None
     except AwsError as error:
         if error.error_class is ErrorClass.CREDENTIALS:
             fix = f"Give trueup AWS credentials that allow {', '.join(ACTIONS)}"
-            raise Unreachable(
+            raise RegistryUnreachable(
                 f"ECR cannot be asked without valid AWS credentials ({error.code})", fix
             ) from None
         if error.error_class is ErrorClass.DENIED:
             fix = f"Allow ecr:{operation} there. trueup iam-policy --controllers preflight prints the policy"
             raise CannotTell(f"{lead}ecr:{operation} is denied on {name.registry}", fix) from None
-        failure = Unreachable if error.error_class is ErrorClass.TRANSIENT else CannotTell
+        failure = RegistryUnreachable if error.error_class is ErrorClass.TRANSIENT else CannotTell
         raise failure(
             f"ecr:{operation} failed ({error.code})", f"Try again when ecr:{operation} works"
         ) from None

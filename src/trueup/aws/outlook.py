@@ -18,7 +18,7 @@ class Consequence(NamedTuple):
     weakens_guard: bool = False
 
 
-class Install(Protocol):
+class InstallContext(Protocol):
     """The part of a Context that a command can supply too."""
 
     @property
@@ -37,7 +37,7 @@ class Outlook:
     # Whether --brake-exempt-namespaces selects the object's namespace.
     exempt: bool
     # None if the operator was not found, or its verdict on CoreDNS cannot be read.
-    install: Install | None
+    install: InstallContext | None
     # The objects of this kind that leave the manifests.
     leaving: Collection[Key] = ()
     # The resources of this kind that the manifests declare in the object's namespace.

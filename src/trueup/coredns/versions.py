@@ -6,7 +6,7 @@ from typing import NamedTuple
 _NUMBERS = re.compile(r"v?(\d{1,4})\.(\d{1,4})(?:\.(\d{1,4}))?(?:[-+_].*)?")
 
 
-class Version(NamedTuple):
+class CoreDnsVersion(NamedTuple):
     major: int
     minor: int
     patch: int = 0
@@ -15,7 +15,7 @@ class Version(NamedTuple):
         return ".".join(map(str, self))
 
 
-def parse_version(text: str) -> Version | None:
+def parse_version(text: str) -> CoreDnsVersion | None:
     """From 1.11.4, an add-on's v1.11.4-eksbuild.2, or an image with such a tag."""
     found = _NUMBERS.fullmatch(text.strip().partition("@")[0].rpartition(":")[2])
-    return Version(*(int(number or 0) for number in found.groups())) if found else None
+    return CoreDnsVersion(*(int(number or 0) for number in found.groups())) if found else None

@@ -36,7 +36,7 @@ class Zone:
 
 
 @dataclass(frozen=True)
-class Grant:
+class NamespaceGrant:
     """What a namespace may use. `domains` confines it, unless it is None."""
 
     account: str
@@ -49,7 +49,7 @@ class Provider(Protocol):
     def accounts(self) -> Sequence[str]:
         """The accounts whose zones are managed. It raises ReconcileError while they are unknown."""
 
-    async def grant(self, ctx: ControllerContext, namespace: str) -> Grant:
+    async def grant(self, ctx: ControllerContext, namespace: str) -> NamespaceGrant:
         """It raises ReconcileError, with the reason, for a namespace that may use no account."""
 
     def adapt(self, endpoint: Endpoint) -> tuple[Sequence[RecordSet], Sequence[SourceEvent]]:

@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 
 from trueup.documents.files import check_size
-from trueup.documents.tree import MAX_VALUES, Builder, Document, Tally
+from trueup.documents.tree import MAX_VALUES, Builder, Document, LimitUsage
 from trueup.errors import InputError
 
 _JSON_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"|[\[\]{}\n]|[^\s,:\[\]{}"]+')
@@ -45,7 +45,7 @@ def load_documents(text: str, source: str, within: Document | None = None) -> li
     if max(map(text.count, ("\n", ",", "[", "{", "- "))) > MAX_VALUES:
         raise InputError(f"{source}: more than {MAX_VALUES:,} lines, commas, brackets or dashes; split it")
     text = text.removeprefix("\ufeff")
-    builder = Builder(source, within.tally if within else Tally())
+    builder = Builder(source, within.tally if within else LimitUsage())
     builder.may_be_secret = within is not None or "Secret" in text
     (_read_json if _is_json(text) else _read_yaml)(text, builder)
     return builder.documents

@@ -18,7 +18,7 @@ _MERGE_ONE, _MERGE_MANY = object(), object()
 
 
 @dataclass(slots=True)
-class Tally:
+class LimitUsage:
     """What one file has used of its limits. The documents in its strings count too."""
 
     values: int = 0
@@ -65,7 +65,7 @@ class _Outline:
 class Document:
     data: Any
     source: str
-    tally: Tally = field(repr=False, compare=False)
+    tally: LimitUsage = field(repr=False, compare=False)
     _outline: _Outline = field(repr=False, compare=False)
     _root: int = field(repr=False, compare=False)
 
@@ -89,7 +89,7 @@ class _Anchor(NamedTuple):
 class Builder:
     """Builds values from parser events without recursion, so a limit applies before the cost is paid."""
 
-    def __init__(self, source: str, tally: Tally) -> None:
+    def __init__(self, source: str, tally: LimitUsage) -> None:
         self.documents: list[Document] = []
         self.anchors: dict[str, _Anchor] = {}
         self.source = source

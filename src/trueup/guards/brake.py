@@ -25,7 +25,7 @@ class LedgerStore(Protocol):
 
 
 @dataclass(frozen=True)
-class Review:
+class BrakeReview:
     ledger: Ledger
     held: Sequence[Deletion] = ()
     # What a person can do about the held ones.
@@ -57,7 +57,7 @@ class Brake:
         has_ended: Callable[[str, str], bool],
         asked: Collection[str] = (),
         is_ours: Callable[[str], bool] | None = None,
-    ) -> Review:
+    ) -> BrakeReview:
         """A `due` deletion goes ahead if the ledger then says that it `may_go`, or it is exempt and unknown.
 
         `asked` has the ids of deletions that are still asked for, but are no part of the burst for now.
@@ -85,15 +85,15 @@ class Brake:
         held = _held(ledger, deletions)
         if self.holds is None:
             advice = f"To go ahead, restart with --approve-deletions={_digest_of(held)}"
-            return Review(ledger, held, advice if held else "")
+            return BrakeReview(ledger, held, advice if held else "")
         if not (held or self.holds.is_watched):
-            return Review(ledger)
+            return BrakeReview(ledger)
         theirs = self._others_holds(ledger, is_ours) - used - late
         review = await _ask(self.holds, ledger, held, used | late, heard, theirs)
         self._known = {hold.metadata.uid for hold in self._watched_holds()} if is_ours else set()
         return review
 
-    async def follow(self, burst: Burst, due: Sequence[Deletion]) -> Review | None:
+    async def follow(self, burst: Burst, due: Sequence[Deletion]) -> BrakeReview | None:
         """What the replica that reviews has decided. None while a review would change that for `due`."""
         ledger = await self._store.load()
         brake_rules.place(ledger, burst.deletions)
@@ -104,7 +104,7 @@ class Brake:
         waiting = (hold for hold in self._watched_holds() if not hold.parts())
         listing = {id: hold for hold in waiting for id in hold.held_ids}
         holds = {ledger.party_of(each): listing[each.change.id] for each in held if each.change.id in listing}
-        return Review(ledger, held, holds=holds)
+        return BrakeReview(ledger, held, holds=holds)
 
     def _watched_holds(self) -> list[Hold]:
         return self.holds.current() if self.holds and self.holds.is_watched else []
@@ -147,7 +147,7 @@ async def _ask(
     used: set[str],
     heard: Collection[str],
     theirs: set[str],
-) -> Review:
+) -> BrakeReview:
     """Leaves one Hold for each party."""
     parties: dict[str, list[Deletion]] = {}
     for each in held:
@@ -165,7 +165,7 @@ async def _ask(
     advice = [how_to_decide(hold) for hold in holds[:_MOST_ADVISED]]
     if len(holds) > _MOST_ADVISED:
         advice.append(f"There are {len(holds) - _MOST_ADVISED} more Holds")
-    return Review(ledger, held, ". ".join(advice), dict(zip(parties, holds, strict=True)))
+    return BrakeReview(ledger, held, ". ".join(advice), dict(zip(parties, holds, strict=True)))
 
 
 def _draft(manager: HoldManager, cause: str, held: Sequence[Deletion]) -> Hold:

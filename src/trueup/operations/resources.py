@@ -52,7 +52,7 @@ class Row:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Search:
+class ObjectFilter:
     text: str = ""
     kind: str = ""
     namespace: str = ""
@@ -73,7 +73,9 @@ class Listing:
     gaps: Sequence[Gap]
 
 
-async def list_resources(reader: ClusterReader, namespace: str | None, home: str, search: Search) -> Listing:
+async def list_resources(
+    reader: ClusterReader, namespace: str | None, home: str, search: ObjectFilter
+) -> Listing:
     """Those that need a person come first."""
     rows = [Row(*each) for each in await read_objects(reader, namespace, home) if _has_conditions(each[0])]
     words = search.text.lower().split()

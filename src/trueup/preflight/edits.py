@@ -25,7 +25,7 @@ class _History:
         return next((digest for since, digest in reversed(self.values[key]) if since <= moment), None)
 
 
-class Edits:
+class ConfigEdits:
     def __init__(self, now: Callable[[], float] = time.time) -> None:
         self._now = now
         self._histories: dict[tuple[type[Configuration], Key], _History] = {}

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from trueup.ext import Client, KubeError
 from trueup.preflight.dry_runs import DryRuns
-from trueup.preflight.edits import Edits
+from trueup.preflight.edits import ConfigEdits
 from trueup.preflight.findings import Finding
 from trueup.preflight.memo import Memo
 from trueup.preflight.model.pods import Pod, PodSpec
@@ -59,7 +59,7 @@ class Survey:
     dry_runs: DryRuns
     # The nodes that are taken to be drained.
     leaving: frozenset[str] = frozenset()
-    edits: Edits = field(default_factory=Edits)
+    edits: ConfigEdits = field(default_factory=ConfigEdits)
     _derived: Memo[Hashable, Any] = field(default_factory=Memo)
 
     async def once(self, derive: Callable[..., Coroutine[Any, Any, T]], *args: Hashable) -> T:

@@ -11,7 +11,7 @@ from trueup.preflight.model.cluster import Node
 from trueup.text import first_few
 
 
-class Version(NamedTuple):
+class KubernetesVersion(NamedTuple):
     major: int
     minor: int
 
@@ -26,13 +26,13 @@ def parse_target(text: str) -> str:
     return match[1]
 
 
-def version_in(text: str) -> Version | None:
+def version_in(text: str) -> KubernetesVersion | None:
     """Of what a component reports, such as v1.33.5-eks-113cf36."""
     match = re.match(r"v?(1)\.(\d{1,3})(?!\d)", text, re.ASCII)
-    return Version(int(match[1]), int(match[2])) if match else None
+    return KubernetesVersion(int(match[1]), int(match[2])) if match else None
 
 
-def control_plane_step(current: Version, target: Version) -> Iterator[Finding]:
+def control_plane_step(current: KubernetesVersion, target: KubernetesVersion) -> Iterator[Finding]:
     if target < current:
         yield Finding(
             "unsafe", f"{target} is older than the control plane's {current}", "Name a later version"
@@ -42,23 +42,25 @@ def control_plane_step(current: Version, target: Version) -> Iterator[Finding]:
         yield Finding("unsafe", cause, f"Upgrade to 1.{current.minor + 1} first")
 
 
-def kubelet_skew(nodes: Sequence[Node] | None, target: Version) -> Iterator[Finding]:
+def kubelet_skew(nodes: Sequence[Node] | None, target: KubernetesVersion) -> Iterator[Finding]:
     if nodes is None:
         yield Finding("unknown", "the kubelets' versions cannot be read", "Grant list on nodes")
-    by_version: dict[Version | None, list[str]] = defaultdict(list)
+    by_version: dict[KubernetesVersion | None, list[str]] = defaultdict(list)
     for node in nodes or ():
         by_version[version_in(node.status.node_info.kubelet_version)].append(node.metadata.name)
     for version, names in by_version.items():
         yield from _skew("kubelet", version, target, f"on {first_few(sorted(names), 3)}")
 
 
-def kube_proxy_skew(images: Sequence[str], target: Version) -> Iterator[Finding]:
+def kube_proxy_skew(images: Sequence[str], target: KubernetesVersion) -> Iterator[Finding]:
     for image in dict.fromkeys(images):
         name = parse_image(image.partition("@")[0])
         yield from _skew("kube-proxy", name and version_in(name.reference), target, image)
 
 
-def _skew(component: str, version: Version | None, target: Version, evidence: str) -> Iterator[Finding]:
+def _skew(
+    component: str, version: KubernetesVersion | None, target: KubernetesVersion, evidence: str
+) -> Iterator[Finding]:
     if version is None:
         yield Finding("unknown", f"the version of a {component} is not known", "Check it by hand", evidence)
     elif version > target:

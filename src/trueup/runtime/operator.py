@@ -29,7 +29,7 @@ from trueup.runtime.telemetry.logs import configure_logs
 from trueup.runtime.watching.watches import Watch
 from trueup.runtime.webhooks.admission import AdmissionWebhook, Admit, FailurePolicy, Operation
 from trueup.runtime.webhooks.configuration import Webhooks
-from trueup.runtime.webhooks.conversion import Version, VersionedKind
+from trueup.runtime.webhooks.conversion import ServedVersion, VersionedKind
 
 T = TypeVar("T")
 V = TypeVar("V", bound=Resource)
@@ -208,7 +208,7 @@ class Operator:
         if versioned.hub is not hub:
             raise InputError(f"the hub of {hub.api.kind} is {versioned.hub.__name__}; there can be only one")
         flags = {"served": served, "storage": storage, "deprecated": deprecated}
-        versioned.add(Version(kind=kind, to_hub=to_hub, from_hub=from_hub, **flags))
+        versioned.add(ServedVersion(kind=kind, to_hub=to_hub, from_hub=from_hub, **flags))
         if not hub.api.foreign:
             self.install(hub, kind)
 

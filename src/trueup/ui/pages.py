@@ -16,7 +16,7 @@ from trueup.operations.decisions import holds
 from trueup.operations.decisions.history import read_decisions
 from trueup.operations.decisions.pending import keep_resource
 from trueup.operations.dns import names
-from trueup.operations.preflight.run import Question, run_preflight
+from trueup.operations.preflight.run import PreflightRequest, run_preflight
 from trueup.operations.status.attention import counted, needs_in
 from trueup.operations.status.overview import gather_overview
 from trueup.operations.status.watched import Watches
@@ -144,7 +144,7 @@ class Pages:
     async def resources(self, request: web.Request) -> web.Response:
         query = request.query
         page = query.get("page", "")
-        search = resources.Search(
+        search = resources.ObjectFilter(
             text=query.get("q", ""),
             page=max(int(page), 1) if page.isdecimal() and len(page) < 9 else 1,
             **{name: query.get(name, "") for name in ("kind", "namespace", "state")},
@@ -193,7 +193,7 @@ class Pages:
         namespace, node, verdict = (query.get(name, "") for name in ("namespace", "node", "verdict"))
         # Someone who may see only one namespace can ask about that one.
         within = [namespace] if namespace and "only" in query else []
-        question = Question(nodes=drained, namespaces=within)
+        question = PreflightRequest(nodes=drained, namespaces=within)
         reading = await self._reading(
             request,
             ("preflight", *drained, "in", *within),

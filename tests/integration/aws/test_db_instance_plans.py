@@ -17,7 +17,7 @@ from trueup.aws.client.errors import AwsError
 from trueup.aws.client.sdk import Sdk
 from trueup.aws.outlook import Outlook
 from trueup.aws.rds.kind import DBInstances
-from trueup.aws.rds.spec import DBInstance, DBInstanceSpec, Refused
+from trueup.aws.rds.spec import DBInstance, DBInstanceSpec, UnsupportedField
 from trueup.aws.rds.versions import is_major_upgrade
 from trueup.aws.settings import AwsSettings
 from trueup.kube.model.objects import Metadata, to_plain
@@ -130,7 +130,7 @@ async def driver(aws):
 
 
 def test_every_managed_field_is_generated():
-    unmanaged = (Identifies, WriteOnly, Refused)
+    unmanaged = (Identifies, WriteOnly, UnsupportedField)
     managed = {f.name for f in fields_of(DBInstanceSpec) if not any(map(f.marker, unmanaged))}
     assert managed == VALUES.keys() | DEPENDENT.keys() | OF_RELATIVES | {
         "dbSnapshotIdentifier"

@@ -10,7 +10,7 @@ from trueup import ConfigMap
 from trueup.aws.accounts import Account
 from trueup.aws.s3.spec import Bucket
 from trueup.ext import Client, timestamp
-from trueup.operations.connection.lookup import Lookup
+from trueup.operations.connection.lookup import ClusterLookup
 from trueup.runtime.health.published import REPORT_LABEL, PublishedReport
 from trueup.runtime.health.tree import HealthReport, State
 
@@ -105,5 +105,5 @@ async def test_the_owner_id_comes_only_from_an_install_that_serves_the_namespace
     )
     data = {"report.json": msgspec.json.encode(report).decode()}
     await cluster.create(ConfigMap, "report", labels={REPORT_LABEL: "true"}, data=data)
-    lookup = await Lookup(Client(cluster.transport)).start()
+    lookup = await ClusterLookup(Client(cluster.transport)).start()
     assert (lookup.install_serving("shop") == "theirs") == serves

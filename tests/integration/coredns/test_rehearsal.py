@@ -12,17 +12,15 @@ import pytest
 from support.paths import ROOT
 
 from trueup import binaries
-from trueup.coredns.rehearsal.rewrite import ABSENT, NotLocal, Placement, rewrite
+from trueup.coredns.rehearsal.rewrite import ABSENT, NotLocal, PortMap, rewrite
 from trueup.coredns.rehearsal.runner import binary_version, rehearse
 from trueup.coredns.rehearsal.stubs import StubUpstream
-from trueup.coredns.versions import Version
+from trueup.coredns.versions import CoreDnsVersion
 from trueup.errors import InputError
 
 CASES = ROOT / "tests" / "cases" / "corefiles"
 VERDICTS = {case["name"]: case["verdict"] for case in json.loads((CASES / "verdicts.json").read_text())}
-PLACEMENT = Placement(
-    "127.1.2.3", 1053, 1080, 1181, 1153, "127.0.0.1:5300", api_endpoint="http://127.0.0.1:1"
-)
+PLACEMENT = PortMap("127.1.2.3", 1053, 1080, 1181, 1153, "127.0.0.1:5300", api_endpoint="http://127.0.0.1:1")
 HIDDEN_BY_REWRITING = [
     "duplicate-stub-spelling",
     "eks-style-default",
@@ -232,7 +230,7 @@ def test_the_stub_upstream_knows_only_outside_names(send):
 
 
 def test_reads_the_version_and_names_bad_input(coredns, tmp_path):
-    assert binary_version(coredns) == Version(1, 8, 4)
+    assert binary_version(coredns) == CoreDnsVersion(1, 8, 4)
     with pytest.raises(InputError, match="cannot run"):
         binary_version(tmp_path / "coredns")
     with pytest.raises(InputError, match="is not CoreDNS"):

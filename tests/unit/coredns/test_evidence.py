@@ -2,7 +2,7 @@ import pytest
 
 from trueup.coredns.cluster.canary import CanaryResult
 from trueup.coredns.cluster.evidence import Evidence, Replica, judge, judge_stored
-from trueup.coredns.cluster.probes import Answer
+from trueup.coredns.cluster.probes import ProbeAnswer
 from trueup.coredns.findings import LintFinding
 
 SAFE, UNSAFE, UNKNOWN = (CanaryResult(safety, "") for safety in ("safe", "unsafe", "unknown"))
@@ -10,7 +10,7 @@ BAD_LINT = [LintFinding("error", "unknown plugin")]
 
 
 def pod(**evidence):
-    return [Replica(**{"name": "coredns-1", "answer": Answer(True)} | evidence)]
+    return [Replica(**{"name": "coredns-1", "answer": ProbeAnswer(True)} | evidence)]
 
 
 @pytest.mark.parametrize(
@@ -28,8 +28,8 @@ def pod(**evidence):
         (Evidence(replicas=pod(reload_failed=True), canary=SAFE), "safe", "Verified"),
         (Evidence(replicas=pod(crash="boom", answer=None), canary=SAFE), "unsafe", "CrashLooping"),
         (Evidence(replicas=pod(panicked=True), canary=SAFE), "unsafe", "Panics"),
-        (Evidence(replicas=pod(answer=Answer(True, "SERVFAIL")), canary=SAFE), "unsafe", "QueriesFail"),
-        (Evidence(replicas=pod(answer=Answer(False, "no reply")), canary=SAFE), "safe", "Verified"),
+        (Evidence(replicas=pod(answer=ProbeAnswer(True, "SERVFAIL")), canary=SAFE), "unsafe", "QueriesFail"),
+        (Evidence(replicas=pod(answer=ProbeAnswer(False, "no reply")), canary=SAFE), "safe", "Verified"),
         (Evidence(replicas=pod(stuck="probe", answer=None)), "unsafe", "ReplicasUnready"),
         (
             Evidence(replicas=pod(stuck="no node", running=False, answer=None), canary=SAFE),

@@ -5,20 +5,20 @@ from support.paths import ROOT
 
 from trueup.coredns.corefile.lint import for_binary, lint, runs_a_command, without_retired_syntax
 from trueup.coredns.findings import safety_of
-from trueup.coredns.versions import Version, parse_version
+from trueup.coredns.versions import CoreDnsVersion, parse_version
 
 CASES = ROOT / "tests" / "cases" / "corefiles"
 VERDICTS = {case["name"]: case["verdict"] for case in json.loads((CASES / "verdicts.json").read_text())}
-OLD, NEW = Version(1, 8, 4), Version(1, 14, 7)
+OLD, NEW = CoreDnsVersion(1, 8, 4), CoreDnsVersion(1, 14, 7)
 
 # From newer_versions_differ: the version in which the verdict flips.
 FLIPS = {
-    "cache-disable": Version(1, 9, 4),
-    "cache-serve-stale-verify": Version(1, 9, 2),
-    "forward-twice": Version(1, 9, 4),
-    "loadbalance-junk-block": Version(1, 12, 4),
-    "multisocket": Version(1, 12, 0),
-    "ready-monitor": Version(1, 12, 2),
+    "cache-disable": CoreDnsVersion(1, 9, 4),
+    "cache-serve-stale-verify": CoreDnsVersion(1, 9, 2),
+    "forward-twice": CoreDnsVersion(1, 9, 4),
+    "loadbalance-junk-block": CoreDnsVersion(1, 12, 4),
+    "multisocket": CoreDnsVersion(1, 12, 0),
+    "ready-monitor": CoreDnsVersion(1, 12, 2),
 }
 
 
@@ -79,7 +79,7 @@ def test_a_zone_that_coredns_accepts_but_no_query_matches_is_a_warning():
 
 
 def test_an_unknown_name_is_not_an_error_in_a_version_without_rules():
-    assert verdict(edited("pods insecure", "novelty"), Version(1, 99)) == "unknown"
+    assert verdict(edited("pods insecure", "novelty"), CoreDnsVersion(1, 99)) == "unknown"
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ import pytest
 
 from trueup.coredns.cluster import replicas
 from trueup.coredns.cluster.evidence import Evidence, judge
-from trueup.coredns.cluster.probes import Answer, Counters
+from trueup.coredns.cluster.probes import Counters, ProbeAnswer
 from trueup.coredns.cluster.workload import CoreDnsConfig, Deployment, Pod, Workload
 from trueup.coredns.settings import CoreDnsSettings
 from trueup.kube.model.objects import timestamp
@@ -36,7 +36,7 @@ async def test_only_a_pod_that_starts_after_a_failed_reload_clears_it(monkeypatc
         return Counters(failures.get(pod.metadata.name, 0))
 
     async def ask(pod, settings):
-        return Answer(True)
+        return ProbeAnswer(True)
 
     async def reason(*pods):
         return judge(Evidence(replicas=await watcher.examine(pods, WORKLOAD), verified_before=True)).reason

@@ -17,7 +17,7 @@ from trueup.dns.model.records import ZoneRecords
 from trueup.dns.planning.desired import DesiredIndex, WatchState, desired_records
 from trueup.dns.planning.guarded import GuardedPlanner
 from trueup.dns.planning.source_policy import SourcePolicies
-from trueup.dns.provider import Grant, Zone
+from trueup.dns.provider import NamespaceGrant, Zone
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sources.dns_endpoint import DnsEndpointSource
 from trueup.dns.sources.ingress import IngressSource
@@ -55,7 +55,12 @@ class World:
         return self.desired.put(
             ref,
             desired_records(
-                ref, "", declared, Grant(self.accounts.get(ref.namespace, "")), self.provider, self.settings
+                ref,
+                "",
+                declared,
+                NamespaceGrant(self.accounts.get(ref.namespace, "")),
+                self.provider,
+                self.settings,
             ),
         )
 

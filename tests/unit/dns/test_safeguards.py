@@ -19,7 +19,7 @@ from trueup.dns.planning.desired import Claim, DesiredIndex, DesiredRecords, Wat
 from trueup.dns.planning.guarded import GuardedPlanner
 from trueup.dns.planning.planner import Loss
 from trueup.dns.planning.source_policy import SourcePolicies
-from trueup.dns.provider import Fault, Grant, ProviderError, Zone
+from trueup.dns.provider import Fault, NamespaceGrant, ProviderError, Zone
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sync.deletions import DeletionGate, as_deletion
 from trueup.dns.sync.state import StateStore
@@ -125,7 +125,7 @@ class TwoAccounts:
         self.held, self.accepted = records, []
 
     async def grant(self, ctx, namespace):
-        return Grant("first" if namespace == "a" else "second")
+        return NamespaceGrant("first" if namespace == "a" else "second")
 
     def batches(self, groups):
         return [list(range(len(groups)))]

@@ -17,8 +17,8 @@ from trueup.aws.route53.settings import Route53Settings
 from trueup.aws.s3.kind import Buckets
 from trueup.coredns.corefile.lint import for_binary, lint
 from trueup.coredns.inputs.check import read_contents
-from trueup.coredns.rehearsal.rewrite import NotLocal, Placement, rewrite
-from trueup.coredns.versions import Version
+from trueup.coredns.rehearsal.rewrite import NotLocal, PortMap, rewrite
+from trueup.coredns.versions import CoreDnsVersion
 from trueup.dns.model.ownership_txt import MarkerNames, marker_record, parse_marker
 from trueup.dns.model.records import RECORD_TYPES, RecordSet
 from trueup.dns.settings import DnsSettings
@@ -248,8 +248,8 @@ def test_manifests_and_plans_of_any_shape(tmp_path, sample, data):
 @given(st.integers(0, 1 << 32).map(corefile))
 def test_corefiles(text):
     lines = text.count("\n")
-    assert all(0 <= finding.line <= lines + 1 for finding in lint(text, Version(1, 14, 7)))
-    assert for_binary(text, None, Version(1, 8, 4))[0].count("\n") == lines
-    placement = Placement("127.1.2.3", 1, 2, 3, 4, "127.0.0.1:5", None, "http://127.0.0.1:6")
+    assert all(0 <= finding.line <= lines + 1 for finding in lint(text, CoreDnsVersion(1, 14, 7)))
+    assert for_binary(text, None, CoreDnsVersion(1, 8, 4))[0].count("\n") == lines
+    placement = PortMap("127.1.2.3", 1, 2, 3, 4, "127.0.0.1:5", None, "http://127.0.0.1:6")
     rewritten = attempt(NotLocal, rewrite, text, placement)
     assert rewritten is None or "bind" in rewritten or rewritten.startswith("never-started")

@@ -15,7 +15,7 @@ from trueup.ext import GuardSettings, InputError, timestamp
 from trueup.operations.connection.install import Install, choose_install, overlay
 from trueup.operations.doctor.checks import Target
 from trueup.operations.doctor.health import check_health
-from trueup.operations.doctor.simulation import Answer, judge_writes, principal_of
+from trueup.operations.doctor.simulation import SimulatedAnswer, judge_writes, principal_of
 from trueup.runtime.health.published import PublishedReport
 from trueup.runtime.health.tree import HealthReport, State
 from trueup.runtime.published_settings import settings_to_publish
@@ -155,7 +155,9 @@ MADE_UP, ZONE = "arn:aws:s3:::trueup-doctor", "arn:aws:route53:::hostedzone/Z1"
     ],
 )
 def test_what_a_simulation_proves(answers, result):
-    assert judge_writes("name", "bucket", "role", [Answer(*each) for each in answers]).result == result
+    assert (
+        judge_writes("name", "bucket", "role", [SimulatedAnswer(*each) for each in answers]).result == result
+    )
 
 
 def test_a_session_is_simulated_as_its_role():

@@ -10,7 +10,7 @@ from trueup.kube.errors import Unreachable, error_from_status
 from trueup.preflight.checks.admission import judge_refusal
 from trueup.preflight.checks.drain import never_allows
 from trueup.preflight.checks.untried import is_crashing
-from trueup.preflight.edits import Edits
+from trueup.preflight.edits import ConfigEdits
 from trueup.preflight.model import owners
 from trueup.preflight.model.cluster import BudgetSpec
 from trueup.preflight.model.configuration import ConfigMap, Secret
@@ -133,14 +133,14 @@ def config(at, **data):
     ],
 )
 def test_when_configuration_changed(versions, keys, starts, changed):
-    edits = Edits(lambda: float(version.metadata.resource_version))
+    edits = ConfigEdits(lambda: float(version.metadata.resource_version))
     for version in versions:
         found = edits.changed_since(version, keys, starts)
     assert found == changed
 
 
 def test_the_first_change_since_a_pod_started():
-    edits = Edits(lambda: float(version.metadata.resource_version))
+    edits = ConfigEdits(lambda: float(version.metadata.resource_version))
     for version in (config(10, a="1", b="1"), config(30, a="2", b="1"), config(50, a="2", b="2")):
         found = [edits.first_change_after(version, keys, 20) for keys in ((), ("b",))]
     assert found == [30, 50]

@@ -3,7 +3,13 @@ import pytest
 
 from trueup.aws.eks.upgrade import Installed, judge_addons
 from trueup.preflight.model.cluster import Node
-from trueup.preflight.upgrade import Version, control_plane_step, kube_proxy_skew, kubelet_skew, parse_target
+from trueup.preflight.upgrade import (
+    KubernetesVersion,
+    control_plane_step,
+    kube_proxy_skew,
+    kubelet_skew,
+    parse_target,
+)
 
 
 def verdicts(findings):
@@ -19,7 +25,7 @@ def test_the_target():
 
 @pytest.mark.parametrize(("target", "expected"), [(33, "unsafe"), (34, ""), (35, ""), (36, "unsafe")])
 def test_the_control_plane_moves_one_step_up(target, expected):
-    assert verdicts(control_plane_step(Version(1, 34), Version(1, target))) == expected
+    assert verdicts(control_plane_step(KubernetesVersion(1, 34), KubernetesVersion(1, target))) == expected
 
 
 @pytest.mark.parametrize(
@@ -36,13 +42,13 @@ def test_the_control_plane_moves_one_step_up(target, expected):
 def test_skew(version, target, expected):
     status = {"nodeInfo": {"kubeletVersion": version}}
     nodes = [msgspec.convert({"metadata": {"name": name}, "status": status}, Node) for name in "ab"]
-    assert verdicts(kubelet_skew(nodes, Version(1, target))) == expected
+    assert verdicts(kubelet_skew(nodes, KubernetesVersion(1, target))) == expected
     image = f"r.test:5000/kube-proxy:{version}@sha256:{'a' * 64}"
-    assert verdicts(kube_proxy_skew([image, image], Version(1, target))) == expected
+    assert verdicts(kube_proxy_skew([image, image], KubernetesVersion(1, target))) == expected
 
 
 def test_unreadable_nodes_are_not_safe():
-    assert verdicts(kubelet_skew(None, Version(1, 35))) == "unknown"
+    assert verdicts(kubelet_skew(None, KubernetesVersion(1, 35))) == "unknown"
 
 
 @pytest.mark.parametrize(

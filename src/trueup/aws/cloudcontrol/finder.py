@@ -25,7 +25,7 @@ class _Listing:
     read: dict[str, Found] = field(default_factory=dict)
 
 
-class Listings(dict[str, _Listing]):
+class SearchCache(dict[str, _Listing]):
     """What searches have read, by account and region, so that the next need not read it all again."""
 
     def at(self, location: str) -> _Listing:
@@ -45,7 +45,7 @@ class Search(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Finder:
+class ResourceFinder:
     api: CloudControl
     of: ResourceType
     wanted: Properties

@@ -14,7 +14,7 @@ from trueup.aws.client.errors import AwsError
 from trueup.aws.cloudcontrol import adoption
 from trueup.aws.cloudcontrol.api import NOT_FOUND, CloudControl, Found, Progress
 from trueup.aws.cloudcontrol.compare import PREFIX, Comparison, json_patch, with_hidden
-from trueup.aws.cloudcontrol.finder import Finder, Listings, Search
+from trueup.aws.cloudcontrol.finder import ResourceFinder, Search, SearchCache
 from trueup.aws.cloudcontrol.hidden import Hidden, SecretValue, read_secrets
 from trueup.aws.cloudcontrol.ownership import Marks, is_of_another_kind
 from trueup.aws.cloudcontrol.requests import Requests
@@ -136,11 +136,11 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
         return Requests(self._api, self.of, self.obj, self._settings, self._now)
 
     @property
-    def _finder(self) -> Finder:
-        listings = self._ctx.memory(Listings) if self._ctx else Listings()
+    def _finder(self) -> ResourceFinder:
+        listings = self._ctx.memory(SearchCache) if self._ctx else SearchCache()
         listing = listings.at(self.location(self.obj) or "")
         wanted = self._requests.unanswered or self.spec.properties
-        return Finder(self._api, self.of, wanted, self._is_ours, listing)
+        return ResourceFinder(self._api, self.of, wanted, self._is_ours, listing)
 
     def _is_ours(self, found: Found) -> bool:
         """A command may not know the owner id."""
@@ -318,7 +318,9 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
         name = self.of.name_in(self.spec.properties)
         if plan.action != "replace" or name in (None, self.status.name):
             return ()
-        finder = Finder(self._api, self.of, self.spec.properties, lambda _: False, Listings().at(""))
+        finder = ResourceFinder(
+            self._api, self.of, self.spec.properties, lambda _: False, SearchCache().at("")
+        )
         taken = (await finder.search()).found
         is_taken = taken is not None and taken.identifier != plan.details.identifier
         return refusals([f"it is not replaced, as {name} exists already" * is_taken])

@@ -10,7 +10,7 @@ from trueup import Objection, PermanentError, Plan
 from trueup.aws.kind import refusals
 from trueup.aws.rds import storage
 from trueup.aws.rds.api import Instance, upgrades_major_version
-from trueup.aws.rds.spec import DBInstanceSpec, Refused, is_default_group
+from trueup.aws.rds.spec import DBInstanceSpec, UnsupportedField, is_default_group
 from trueup.aws.rds.versions import is_major_upgrade
 from trueup.ext import fields_of, make_plan, show_value
 
@@ -54,7 +54,7 @@ def validate_login(spec: DBInstanceSpec, namespace: str) -> None:
 
 def validate(spec: DBInstanceSpec, namespace: str) -> None:
     for info in fields_of(DBInstanceSpec):
-        if (refused := info.marker(Refused)) and getattr(spec, info.attribute) is not None:
+        if (refused := info.marker(UnsupportedField)) and getattr(spec, info.attribute) is not None:
             raise PermanentError(f"{info.name}: {refused.description}", reason="Invalid")
     validate_login(spec, namespace)
     if spec.port and spec.port < 1150:  # `trueup plan` does not run the CRD's rule.

@@ -28,15 +28,15 @@ from trueup.aws.tags import MOST_TAGS, RESERVED_TAGS
 from trueup.ext import TAG_PREFIX
 
 
-class Refused(Schema):
+class UnsupportedField(Schema):
     """An ACK field that trueup lacks. Were it pruned, the database would not be the one that was meant."""
 
 
-def _refused(advice: str, unless: str = "false") -> Refused:
-    return Refused(f"Not supported: {advice}.", rules=[Rule(unless, f"not supported: {advice}")])
+def _refused(advice: str, unless: str = "false") -> UnsupportedField:
+    return UnsupportedField(f"Not supported: {advice}.", rules=[Rule(unless, f"not supported: {advice}")])
 
 
-def _reference(instead: str) -> Refused:
+def _reference(instead: str) -> UnsupportedField:
     return _refused(f"it is ACK's reference, so run trueup convert, or set {instead}")
 
 

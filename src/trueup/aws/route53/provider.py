@@ -17,7 +17,7 @@ from trueup.aws.route53.wire import from_wire, read_name, to_wire
 from trueup.aws.settings import AwsSettings
 from trueup.dns.model.declarations import Endpoint, SourceEvent
 from trueup.dns.model.records import DEFAULT_TTL, RecordChange, RecordSet
-from trueup.dns.provider import Fault, Grant, ProviderError, Zone
+from trueup.dns.provider import Fault, NamespaceGrant, ProviderError, Zone
 from trueup.dns.settings import domain
 
 OWN_ACCOUNT = "own"
@@ -43,11 +43,11 @@ _TAGS_A_CALL = 10
 _BURST_SECONDS = 15
 
 
-def grant_of(account: Account | None) -> Grant:
+def grant_of(account: Account | None) -> NamespaceGrant:
     if account is None:
-        return Grant(OWN_ACCOUNT)
+        return NamespaceGrant(OWN_ACCOUNT)
     domains = account.spec.domains
-    return Grant(account.metadata.name, None if domains is None else tuple(map(domain, domains)))
+    return NamespaceGrant(account.metadata.name, None if domains is None else tuple(map(domain, domains)))
 
 
 def callers_by_account(callers: Callers, accounts: Sequence[Account] | None) -> dict[str, Caller]:
@@ -81,7 +81,7 @@ class Route53:
         self._known = self._callers()
         return list(self._known)
 
-    async def grant(self, ctx: ControllerContext, namespace: str) -> Grant:
+    async def grant(self, ctx: ControllerContext, namespace: str) -> NamespaceGrant:
         return grant_of(await account_for(ctx, namespace, DNS_KIND))
 
     def adapt(self, endpoint: Endpoint) -> tuple[Sequence[RecordSet], Sequence[SourceEvent]]:

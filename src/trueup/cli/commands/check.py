@@ -13,7 +13,7 @@ from trueup.cli.flags.settings import settings_from, with_flags
 from trueup.cli.render.check import print_live, print_report
 from trueup.coredns.inputs.check import EXIT_STATUS, Checker
 from trueup.coredns.settings import CoreDnsSettings
-from trueup.coredns.versions import Version, parse_version
+from trueup.coredns.versions import CoreDnsVersion, parse_version
 from trueup.operations.coredns.check import check_files
 
 _NAME = re.compile(r"(?=.{1,254}\Z)[\w-]{1,63}(\.[\w-]{1,63})*\.?", re.ASCII)
@@ -29,10 +29,10 @@ _FOR_FILES = {
 }
 
 
-def _version(_: click.Context, __: click.Parameter, text: str | None) -> Version | None:
+def _version(_: click.Context, __: click.Parameter, text: str | None) -> CoreDnsVersion | None:
     version = parse_version(text or "")
     # CoreDNS has not reached 1.20, and Kubernetes passed it long ago.
-    if text is not None and (version is None or not Version(1, 0) <= version < Version(1, 20)):
+    if text is not None and (version is None or not CoreDnsVersion(1, 0) <= version < CoreDnsVersion(1, 20)):
         raise click.BadParameter(f"{text!r} is not a CoreDNS version such as 1.11.4 or v1.11.4-eksbuild.2")
     return version
 

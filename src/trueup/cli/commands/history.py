@@ -10,10 +10,10 @@ import msgspec
 from trueup.cli.flags.common import cluster_flags, operator_namespace_option, output_option, with_client
 from trueup.cli.render.output import echo_json, echo_lines
 from trueup.errors import UnavailableError
-from trueup.operations.decisions.history import History, read_history
+from trueup.operations.decisions.history import AuditTrail, read_history
 
 
-def _lines(found: History) -> Iterator[str]:
+def _lines(found: AuditTrail) -> Iterator[str]:
     yield "Decisions" if found.decisions else "No decision was found."
     for each in found.decisions:
         what = f"{'part of ' * each.partial}{each.namespace}/{each.hold}"

@@ -15,7 +15,7 @@ from trueup.cli.render.output import echo_json
 from trueup.cli.render.preflight import as_lines, as_markdown
 from trueup.coredns.settings import CoreDnsSettings
 from trueup.ext import label_selector, namespace_name
-from trueup.operations.preflight.run import Question, run_preflight
+from trueup.operations.preflight.run import PreflightRequest, run_preflight
 from trueup.preflight.settings import PreflightSettings
 from trueup.preflight.upgrade import parse_target
 
@@ -62,7 +62,7 @@ def preflight(output: str, strict: bool, **flags: Any) -> None:
     It needs only a kubeconfig, and changes nothing. It exits with 1 if anything is unsafe, and with 3 if it
     cannot list pods.
     """
-    question = Question(
+    question = PreflightRequest(
         namespaces=list(dict.fromkeys(flags["namespaces"])),
         labels=flags["selector"] or "",
         nodes=flags["nodes"],

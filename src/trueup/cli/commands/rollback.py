@@ -15,7 +15,7 @@ from trueup.cli.render.output import echo_json
 from trueup.coredns.settings import CoreDnsSettings
 from trueup.documents import read_text
 from trueup.ext import positive_duration
-from trueup.operations.coredns.rollback import Source, restore_corefile
+from trueup.operations.coredns.rollback import CorefileSource, restore_corefile
 from trueup.text import printable
 
 _PODS = """No pod was deleted. Running pods reload the file within about two minutes,
@@ -60,7 +60,9 @@ def rollback(
     The cluster's name is the one that the operator has published, unless you give it. With --file and
     --cluster-name, a managed add-on needs only the AWS API.
     """
-    given = None if file is None else Source(read_text(file), "standard input" if file == "-" else file)
+    given = (
+        None if file is None else CorefileSource(read_text(file), "standard input" if file == "-" else file)
+    )
     restore = functools.partial(
         restore_corefile,
         source=given,

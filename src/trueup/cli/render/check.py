@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from trueup.cli.render.output import echo_json, echo_lines
 from trueup.coredns.findings import LintFinding
-from trueup.coredns.inputs.check import Report, Result
+from trueup.coredns.inputs.check import CheckReport, CorefileResult
 from trueup.coredns.inputs.found import WHOLE_FILE, Place
 from trueup.operations.coredns.check import report_to_plain
 from trueup.text import printable
@@ -29,7 +29,7 @@ def _message(finding: LintFinding, place: Place) -> str:
     return within + finding.cause
 
 
-def _summary(result: Result) -> str:
+def _summary(result: CorefileResult) -> str:
     subject = f"{result.source} ({result.name})" if result.name else result.source
     summary = f"{subject}: {_WORDS.get(result.verdict, result.verdict)}"
     if result.verdict in ("unreadable", "skipped"):
@@ -68,7 +68,7 @@ def _github(source: str, finding: LintFinding, place: Place) -> Iterator[str]:
     yield _annotation(level, message, file=source, line=line, col=column)
 
 
-def print_report(report: Report, output: str) -> None:
+def print_report(report: CheckReport, output: str) -> None:
     if output == "json":
         echo_json(report_to_plain(report))
         return

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from trueup.cli.render.lines import Line
 from trueup.cli.render.markdown import block, code
-from trueup.operations.preflight.report import Cause, Report
+from trueup.operations.preflight.report import PreflightReport, SharedFinding
 from trueup.preflight.inventory import CLUSTER
 
 _STYLES = {"unsafe": "bold red", "untried": "bold yellow", "unknown": "bold magenta", "safe": "bold green"}
@@ -12,7 +12,7 @@ _STYLES = {"unsafe": "bold red", "untried": "bold yellow", "unknown": "bold mage
 _MOST_UNKNOWN = 5
 
 
-def _summary(report: Report) -> str:
+def _summary(report: PreflightReport) -> str:
     total = sum(report.counts.values())
     where = f" on {len(report.nodes)} node(s)" if report.nodes else ""
     counts = ", ".join(f"{count} {verdict}" for verdict, count in report.counts.items() if count)
@@ -21,7 +21,7 @@ def _summary(report: Report) -> str:
     return f"{text} The cluster as a whole: {whole.verdict}." if whole else text
 
 
-def _affected(cause: Cause) -> list[str]:
+def _affected(cause: SharedFinding) -> list[str]:
     lines = [
         str(key) + (f": {'; '.join(evidence)}" if evidence else "")
         for key, evidence in cause.evidence.items()
@@ -32,13 +32,13 @@ def _affected(cause: Cause) -> list[str]:
     return lines
 
 
-def _silenced(report: Report) -> list[str]:
+def _silenced(report: PreflightReport) -> list[str]:
     return [
         f"{each.key}, {check}: {why}" for each in report.in_order() for check, why in each.silenced.items()
     ]
 
 
-def as_lines(report: Report) -> Iterator[Line]:
+def as_lines(report: PreflightReport) -> Iterator[Line]:
     for cause in report.causes():
         finding = cause.finding
         yield 0, f"{finding.verdict} ({finding.check}): {finding.cause}", _STYLES[finding.verdict]
@@ -52,7 +52,7 @@ def as_lines(report: Report) -> Iterator[Line]:
     yield 0, _summary(report), _STYLES[report.verdict]
 
 
-def as_markdown(report: Report) -> str:
+def as_markdown(report: PreflightReport) -> str:
     blocks = ["### trueup preflight", f"**{_summary(report)}**"]
     for cause in report.causes():
         finding, affected = cause.finding, _affected(cause)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trueup.coredns.cluster.canary import CanaryResult
-from trueup.coredns.cluster.probes import Answer
+from trueup.coredns.cluster.probes import ProbeAnswer
 from trueup.coredns.findings import LintFinding, Safety
 
 
@@ -16,7 +16,7 @@ class Replica:
     # Unready for longer than the grace, while running or while waiting to run.
     stuck: str | None = None
     running: bool = True
-    answer: Answer | None = None
+    answer: ProbeAnswer | None = None
     # It started with the present files and image, after any failed reload, so it is as good as a canary.
     fresh: bool = False
     # Since the present files appeared. The counter is never reset, so its level says nothing.

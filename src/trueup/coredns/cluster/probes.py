@@ -20,7 +20,7 @@ _SILENT = "no reply"
 
 
 @dataclass(frozen=True)
-class Answer:
+class ProbeAnswer:
     # Not `reached` means that the network, and not CoreDNS, may be at fault.
     reached: bool
     problem: str | None = None
@@ -36,10 +36,10 @@ class Counters:
     panics: float = 0.0
 
 
-async def ask(pod: Pod, settings: CoreDnsSettings) -> Answer:
+async def ask(pod: Pod, settings: CoreDnsSettings) -> ProbeAnswer:
     """Whether it resolves a cluster name and an outside name."""
     if (address := pod.address) is None:
-        return Answer(False, "it has no address")
+        return ProbeAnswer(False, "it has no address")
     port, timeout = pod.spec.port("dns", 53), settings.coredns_query_timeout
     # An IPv6 cluster has no A record for its own names.
     names = {f"kubernetes.default.svc.{settings.cluster_domain}": "AAAA" if ":" in address else "A"}
@@ -49,9 +49,9 @@ async def ask(pod: Pod, settings: CoreDnsSettings) -> Answer:
     )
     problems = [f"{name}: {problem}" for name, problem in zip(names, results, strict=True) if problem]
     if not problems:
-        return Answer(True)
+        return ProbeAnswer(True)
     silent = all(problem == _SILENT for problem in results)
-    return Answer(not silent or await _is_reachable(address, port, timeout), "; ".join(problems))
+    return ProbeAnswer(not silent or await _is_reachable(address, port, timeout), "; ".join(problems))
 
 
 async def _resolve(address: str, port: int, name: str, type: str, timeout: float) -> str | None:

@@ -19,12 +19,12 @@ def fingerprint(corefile: str, image: str, other_files: Mapping[str, str] | None
     return digest(alone, other_files) if other_files else alone
 
 
-class Edit(Model):
+class ManagedFieldsEntry(Model):
     time: str | None = None
 
 
 class MetadataWithEdits(Metadata):
-    managed_fields: list[Edit] = field(default_factory=list)
+    managed_fields: list[ManagedFieldsEntry] = field(default_factory=list)
 
 
 class CoreDnsConfig(Resource, kind="ConfigMap", group="", version="v1", foreign=True):

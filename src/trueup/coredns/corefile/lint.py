@@ -13,11 +13,11 @@ from trueup.coredns.corefile.plugins.resolution import check_serving
 from trueup.coredns.corefile.plugins.startup import read_servers
 from trueup.coredns.findings import LintFinding
 from trueup.coredns.names import DEFAULT_DOMAIN
-from trueup.coredns.versions import Version
+from trueup.coredns.versions import CoreDnsVersion
 from trueup.ext import UnavailableError
 
 
-def lint(text: str, version: Version | None, domain: str = DEFAULT_DOMAIN) -> list[LintFinding]:
+def lint(text: str, version: CoreDnsVersion | None, domain: str = DEFAULT_DOMAIN) -> list[LintFinding]:
     """With no version, the file is judged for every version that EKS ships."""
     if "\r" in text.strip() and "\n" not in text.strip():
         cause = "The lines end in carriage returns alone, so CoreDNS reads them as one line"
@@ -68,7 +68,9 @@ def _may_run_a_command(text: str) -> bool:
     )
 
 
-def for_binary(text: str, target: Version | None, binary: Version) -> tuple[str, list[LintFinding]]:
+def for_binary(
+    text: str, target: CoreDnsVersion | None, binary: CoreDnsVersion
+) -> tuple[str, list[LintFinding]]:
     """The text less what the target accepts and the binary does not, and a warning for each such thing."""
     notes = Notes(target or NEWEST_KNOWN)
     try:
@@ -90,7 +92,7 @@ def for_binary(text: str, target: Version | None, binary: Version) -> tuple[str,
 
 
 def without_retired_syntax(
-    text: str, binary: Version, domain: str = DEFAULT_DOMAIN
+    text: str, binary: CoreDnsVersion, domain: str = DEFAULT_DOMAIN
 ) -> tuple[str, list[LintFinding]]:
     """For a text that its target accepts: blanks the lines that a newer binary refuses, with warnings."""
     lines, warnings = text.split("\n"), []
@@ -123,7 +125,7 @@ def _errors(findings: list[LintFinding]) -> list[LintFinding]:
     return [finding for finding in findings if finding.severity == "error"]
 
 
-def _for_version(corefile: Corefile, version: Version, domain: str) -> list[LintFinding]:
+def _for_version(corefile: Corefile, version: CoreDnsVersion, domain: str) -> list[LintFinding]:
     notes = Notes(version, domain)
     servers = read_servers(corefile, notes)
     if all(finding.severity == "warning" for finding in notes.findings):

@@ -15,7 +15,7 @@ from trueup.coredns.inputs.manifests import Cursor, in_document, read_cursors
 from trueup.coredns.inputs.terraform import in_terraform, is_terraform
 from trueup.coredns.names import DEFAULT_DOMAIN
 from trueup.coredns.rehearsal import runner
-from trueup.coredns.versions import Version
+from trueup.coredns.versions import CoreDnsVersion
 from trueup.documents import decode, encoding_of, read_bytes, source_name
 from trueup.ext import InputError, UnavailableError
 
@@ -49,12 +49,12 @@ _MAX_COREFILES = 1000  # Each takes a rehearsal, and aliases can repeat one chea
 @dataclass(frozen=True)
 class Rehearsed:
     binary: Path
-    version: Version
+    version: CoreDnsVersion
     mode: str
 
 
 @dataclass(frozen=True)
-class Result:
+class CorefileResult:
     """About one Corefile, or about a file that gave none."""
 
     source: str
@@ -63,13 +63,13 @@ class Result:
     findings: tuple[LintFinding, ...] = ()
     name: str = ""
     place: Place = WHOLE_FILE
-    target: Version | None = None
+    target: CoreDnsVersion | None = None
     rehearsed: Rehearsed | None = None
 
 
 @dataclass(frozen=True)
-class Report:
-    results: list[Result]
+class CheckReport:
+    results: list[CorefileResult]
     warnings: list[tuple[str, LintFinding]]  # with their file; not about a Corefile
 
     @property
@@ -79,7 +79,7 @@ class Report:
 
 @dataclass(frozen=True)
 class Checker:
-    target: Version | None = None  # overrides an add-on's version
+    target: CoreDnsVersion | None = None  # overrides an add-on's version
     binary: Path | None = None
     rehearse: bool = True
     expect: tuple[str, ...] = ()
@@ -87,8 +87,8 @@ class Checker:
     allow_missing: bool = False
     cluster_domain: str = DEFAULT_DOMAIN
 
-    def check_files(self, paths: tuple[str, ...]) -> Report:
-        report = Report([], [])
+    def check_files(self, paths: tuple[str, ...]) -> CheckReport:
+        report = CheckReport([], [])
         for path in dict.fromkeys(paths):
             source = source_name(path)
             try:
@@ -99,11 +99,11 @@ class Checker:
             report.warnings.extend((source, warning) for warning in contents.warnings)
             report.results.extend(self._check(source, found) for found in contents.candidates)
             if not contents.candidates:
-                missing = Result(source, "unreadable", (_MISSING,))
-                report.results.append(Result(source, "skipped") if self.allow_missing else missing)
+                missing = CorefileResult(source, "unreadable", (_MISSING,))
+                report.results.append(CorefileResult(source, "skipped") if self.allow_missing else missing)
         return report
 
-    def _check(self, source: str, found: Candidate) -> Result:
+    def _check(self, source: str, found: Candidate) -> CorefileResult:
         target, rehearsed = self.target or found.version, None
         findings = [found.obstacle] if found.obstacle else lint.lint(found.text, target, self.cluster_domain)
         verdict = safety_of(findings)
@@ -115,9 +115,11 @@ class Checker:
                 seen = [LintFinding("unknown", f"not rehearsed: {error}")]
             findings += seen
         unique = tuple(dict.fromkeys(findings))
-        return Result(source, safety_of(findings), unique, found.name, found.place, target, rehearsed)
+        return CorefileResult(source, safety_of(findings), unique, found.name, found.place, target, rehearsed)
 
-    def _rehearse(self, text: str, target: Version | None) -> tuple[Rehearsed | None, list[LintFinding]]:
+    def _rehearse(
+        self, text: str, target: CoreDnsVersion | None
+    ) -> tuple[Rehearsed | None, list[LintFinding]]:
         binary, version = self._coredns
         text, not_exercised = lint.for_binary(text, target, version)
         if target and version > target:
@@ -129,17 +131,19 @@ class Checker:
         return ran, [*gaps, *outcome.findings]
 
     @cached_property
-    def _coredns(self) -> tuple[Path, Version]:
+    def _coredns(self) -> tuple[Path, CoreDnsVersion]:
         binary = Path(self.binary or shutil.which("coredns") or binaries.find("coredns")).absolute()
         return binary, runner.binary_version(binary)
 
 
-def _unreadable(source: str, error: InputError) -> Result:
+def _unreadable(source: str, error: InputError) -> CorefileResult:
     """Takes the place back out of the message, so that an annotation can point at it."""
     cause = str(error).removeprefix(f"{source}:")
     number, _, rest = cause.partition(":")
     line = int(number) if number.isdecimal() else 0
-    return Result(source, "unreadable", (LintFinding("error", (rest if line else cause).strip(), line=line),))
+    return CorefileResult(
+        source, "unreadable", (LintFinding("error", (rest if line else cause).strip(), line=line),)
+    )
 
 
 def read_contents(path: str, *, skip_unrelated: bool = False) -> Contents:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from trueup.coredns.findings import LintFinding
-from trueup.coredns.versions import Version
+from trueup.coredns.versions import CoreDnsVersion
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Candidate:
     text: str
     name: str = ""  # of what holds it, such as a ConfigMap or a Terraform address
     place: Place = WHOLE_FILE
-    version: Version | None = None
+    version: CoreDnsVersion | None = None
     obstacle: LintFinding | None = None  # why the text cannot be examined
 
 

@@ -95,7 +95,7 @@ def _start_isolated(order: Order, stack: ExitStack) -> _Pod:
 
 
 def _start_rewritten(order: Order, stack: ExitStack) -> _Pod:
-    from trueup.coredns.rehearsal.rewrite import Placement, rewrite
+    from trueup.coredns.rehearsal.rewrite import PortMap, rewrite
 
     # An address of its own keeps rehearsals that run at once apart. Only Linux has all of 127/8.
     address = socket.inet_ntoa(bytes([127, *random.sample(range(1, 128), 3)]))
@@ -104,7 +104,7 @@ def _start_rewritten(order: Order, stack: ExitStack) -> _Pod:
     api = stack.enter_context(StubApi(address, world.objects(order.names, order.domain)))
     with ExitStack() as held:
         dns, health, ready, metrics = (held.enter_context(StubUpstream(address)).port for _ in range(4))
-    placement = Placement(
+    placement = PortMap(
         address,
         dns,
         health,

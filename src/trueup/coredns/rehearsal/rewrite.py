@@ -49,7 +49,7 @@ _DEFAULT_LISTENERS = {"health": ":8080", "ready": ":8181", "prometheus": "localh
 
 
 @dataclass(frozen=True)
-class Target:
+class ForwardTarget:
     """An upstream of `forward` that is given by its address."""
 
     scheme: str
@@ -61,12 +61,12 @@ class Target:
         return self.address.is_loopback or self.address.is_unspecified
 
 
-def read_target(text: str) -> Target | None:
+def read_target(text: str) -> ForwardTarget | None:
     scheme, _, rest = text.rpartition("://")
     host, port = split_address(rest) or (rest, 853 if scheme == "tls" else 53)
     if scheme not in ("", "dns", "tls") or (address := read_address(host)) is None or port > 65535:
         return None
-    return Target(scheme, address, port)
+    return ForwardTarget(scheme, address, port)
 
 
 def split_address(text: str) -> tuple[str, int] | None:
@@ -90,7 +90,7 @@ class NotLocal(UnavailableError):
 
 
 @dataclass(frozen=True)
-class Placement:
+class PortMap:
     """Where a pod's ports 53, 8080, 8181 and 9153 go, and what stands in for its resolver and its API."""
 
     address: str
@@ -107,7 +107,7 @@ class Placement:
         return declared.get(port, 20000 + port % 10000) if 0 < port < 65536 else port
 
 
-def rewrite(text: str, placement: Placement) -> str:
+def rewrite(text: str, placement: PortMap) -> str:
     text = _without_variables(text.removeprefix("\ufeff"))
     try:
         corefile = parse(text)
@@ -133,7 +133,7 @@ def rewrite(text: str, placement: Placement) -> str:
 
 
 class _Rewriter:
-    def __init__(self, text: str, placement: Placement) -> None:
+    def __init__(self, text: str, placement: PortMap) -> None:
         self.edits = Edits(text)
         self._text, self._placement = text, placement
         tokens = tokenize(text)

@@ -18,8 +18,8 @@ from trueup.coredns.names import DEFAULT_DOMAIN, api_name, dns_name
 from trueup.coredns.rehearsal import rewrite
 from trueup.coredns.rehearsal.dns_wire import Reply
 from trueup.coredns.rehearsal.lookups import Intent, Lookups
-from trueup.coredns.rehearsal.rewrite import Target, read_target
-from trueup.coredns.versions import Version, parse_version
+from trueup.coredns.rehearsal.rewrite import ForwardTarget, read_target
+from trueup.coredns.versions import CoreDnsVersion, parse_version
 from trueup.ext import InputError, UnavailableError
 
 Mode = Literal["auto", "isolated", "rewritten"]
@@ -29,7 +29,7 @@ _CHILD = (
 )
 _PLACE = re.compile(r"\S*Corefile:(\d+) - (?:Error during parsing|Syntax error|Parse error): ")
 _NOISE = re.compile(r"\[(INFO|WARNING|DEBUG)\]|maxprocs:|[IW]\d{4} ")
-_ANY_PLACEMENT = rewrite.Placement("127.0.0.1", 1, 2, 3, 4, "127.0.0.1:5", None, "http://127.0.0.1:6")
+_ANY_PLACEMENT = rewrite.PortMap("127.0.0.1", 1, 2, 3, 4, "127.0.0.1:5", None, "http://127.0.0.1:6")
 _PROBES = {
     "/health": ("health", "liveness probe on port 8080", "the pod would be restarted without end"),
     "/ready": ("ready", "readiness probe on port 8181", "the pod would never get traffic"),
@@ -60,7 +60,7 @@ class Rehearsal:
         return safety_of(self.findings)
 
 
-def binary_version(binary: Path, patience: Patience = _USUAL_PATIENCE) -> Version:
+def binary_version(binary: Path, patience: Patience = _USUAL_PATIENCE) -> CoreDnsVersion:
     try:
         command = [str(binary.absolute()), "-version"]
         said = subprocess.run(
@@ -143,7 +143,7 @@ def _directives(text: str, name: str) -> list[Directive]:
         return []
 
 
-def _targets(text: str) -> list[tuple[Token, Target]]:
+def _targets(text: str) -> list[tuple[Token, ForwardTarget]]:
     return [
         (token, target)
         for forward in _directives(text, "forward")

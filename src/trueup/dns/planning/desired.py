@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from trueup.dns.model.declarations import Declaration, SourceEvent, SourceRef
 from trueup.dns.model.filters import in_domains, is_managed_name, zones_for
 from trueup.dns.model.records import RecordSet
-from trueup.dns.provider import Grant, Provider, Zone
+from trueup.dns.provider import NamespaceGrant, Provider, Zone
 from trueup.dns.settings import DnsSettings
 
 _ZONE_PIN = "aws/hosted-zone-id"
@@ -57,7 +57,7 @@ def desired_records(
     source: SourceRef,
     created: str,
     declared: Declaration,
-    grant: Grant,
+    grant: NamespaceGrant,
     provider: Provider,
     settings: DnsSettings,
 ) -> DesiredRecords:

@@ -6,7 +6,7 @@ from trueup.dns.model.declarations import SourceEvent, SourceRef
 from trueup.dns.model.ownership_txt import marker_record
 from trueup.dns.model.records import RecordChange, RecordSet, ZoneRecords
 from trueup.dns.planning.desired import DesiredIndex, WatchState
-from trueup.dns.planning.planner import Loss, NamePlan, Planner, Write
+from trueup.dns.planning.planner import Loss, NamePlan, Planner, RecordWrite
 from trueup.dns.planning.record_ownership import RecordOwnership
 from trueup.dns.planning.source_policy import UNREAD, Note, SourcePolicies, SourcePolicy
 from trueup.dns.provider import Zone
@@ -136,7 +136,7 @@ class _Guarding:
             notes.add(Note.RETAINED)
         return Note.RETAINED in notes
 
-    def _may_remove(self, write: Write) -> bool:
+    def _may_remove(self, write: RecordWrite) -> bool:
         (record,), policy = write.before, self._policy(write.source)
         if self._is_retained(record, policy):
             self.plan.spared.append((record, "its deletion policy was retain"))
@@ -150,7 +150,7 @@ class _Guarding:
             self.plan.losses[write] = [self._loss(record, write.source, cause, policy.exempt)]
         return write in self.plan.losses
 
-    def _may_write(self, write: Write) -> bool:
+    def _may_write(self, write: RecordWrite) -> bool:
         assert write.source is not None
         claimants = (ref for record in write.after for ref in self.plan.claimants[record.slot])
         live = (ref for ref in write.predecessors if ref in self.desired.by_source)
@@ -162,7 +162,7 @@ class _Guarding:
                 return False
         return not write.predecessors or self._may_take_over(write, write.source)
 
-    def _may_take_over(self, write: Write, heir: SourceRef) -> bool:
+    def _may_take_over(self, write: RecordWrite, heir: SourceRef) -> bool:
         """To its namespace, a record that goes to another is lost, so it waits as a deletion does."""
         losses = []
         for each in self.plan.ours:
@@ -223,7 +223,7 @@ class _Guarding:
             changes = RecordChange("DELETE", marker.record), RecordChange("CREATE", labelled)
             label = join_notes(wanted) or "nothing"
             self.plan.labels.append(
-                Write(self.name, ownership.holder, changes, (record,), (record,), label=label)
+                RecordWrite(self.name, ownership.holder, changes, (record,), (record,), label=label)
             )
 
     def _tell_groups(self) -> None:

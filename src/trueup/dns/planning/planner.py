@@ -28,7 +28,7 @@ from trueup.dns.settings import DnsSettings
 
 
 @dataclass(frozen=True, slots=True)
-class Write:
+class RecordWrite:
     """Changes that stand or fall together: one source's records at one name, with their markers.
 
     A weighted group's TTL changes in one write, which holds the records of all its sources.
@@ -85,9 +85,9 @@ class Loss:
 
 @dataclass(slots=True)
 class NamePlan:
-    writes: list[Write] = field(default_factory=list)
+    writes: list[RecordWrite] = field(default_factory=list)
     # Owned records that nothing wants. They pass the delay and the brake first.
-    removals: list[Write] = field(default_factory=list)
+    removals: list[RecordWrite] = field(default_factory=list)
     refusals: list[tuple[SourceRef, SourceEvent]] = field(default_factory=list)
     # Owned records that nothing wants, as far as is known, and why each stays.
     spared: list[tuple[RecordSet, str]] = field(default_factory=list)
@@ -97,12 +97,12 @@ class NamePlan:
     claimants: dict[Slot, list[SourceRef]] = field(default_factory=dict)
     remarks: list[tuple[SourceRef | None, SourceEvent]] = field(default_factory=list)
     # The rest is filled in by `GuardedPlanner`. A write that has losses passes the delay and the brake first.
-    losses: dict[Write, list[Loss]] = field(default_factory=dict)
+    losses: dict[RecordWrite, list[Loss]] = field(default_factory=dict)
     # The records of ours that their own namespace claims.
     declared: list[Slot] = field(default_factory=list)
     # The notes that have changed, by record id, and the writes that bring markers in line with them.
     notes: dict[str, str] = field(default_factory=dict)
-    labels: list[Write] = field(default_factory=list)
+    labels: list[RecordWrite] = field(default_factory=list)
     newly_retained: list[RecordSet] = field(default_factory=list)
 
 
@@ -424,7 +424,7 @@ class _NamePlanning:
             before = tuple(ownership.record for ownership in leaving)
             others = tuple(holder for each in leaving if (holder := each.holder) and holder not in sources)
             self.plan.writes.append(
-                Write(self.name, sources[0], tuple(changes), before, tuple(arriving), account, others)
+                RecordWrite(self.name, sources[0], tuple(changes), before, tuple(arriving), account, others)
             )
 
     def _is_settled(self, ownership: RecordOwnership, claim: Claim) -> bool:
@@ -459,7 +459,7 @@ class _NamePlanning:
             cause = f"{claimant} wanted it too, and is not current"
         else:
             changes = tuple(RecordChange("DELETE", each) for each in self._with_markers([ownership]))
-            self.plan.removals.append(Write(self.name, holder, changes, (record,), ()))
+            self.plan.removals.append(RecordWrite(self.name, holder, changes, (record,), ()))
             return
         self.plan.spared.append((record, cause))
 

@@ -23,7 +23,7 @@ class Property(Model):
     value: str = ""
 
 
-class Entry(Model):
+class EndpointEntry(Model):
     dns_name: str = ""
     record_type: str = ""
     targets: tuple[str, ...] = ()
@@ -34,7 +34,7 @@ class Entry(Model):
 
 
 class EndpointSpec(Model):
-    endpoints: tuple[Entry, ...] = ()
+    endpoints: tuple[EndpointEntry, ...] = ()
 
 
 class EndpointStatus(Model):
@@ -72,7 +72,7 @@ class DnsEndpointSource(FilteredSource[DNSEndpoint]):
             return {"status": {"observedGeneration": generation}}
         return None
 
-    def _add(self, draft: Draft, name: str, entry: Entry, place: str) -> None:
+    def _add(self, draft: Draft, name: str, entry: EndpointEntry, place: str) -> None:
         properties = {item.name: item.value for item in entry.provider_specific}
         if properties.get("alias", "true") not in _ALIAS_VALUES:
             raise ValueError(f"alias is {properties['alias']!r}, not one of {', '.join(_ALIAS_VALUES)}")
@@ -88,7 +88,7 @@ class DnsEndpointSource(FilteredSource[DNSEndpoint]):
                 Endpoint(name, type, targets, ttl, entry.set_identifier, preferred | properties, entry.labels)
             )
 
-    def _values(self, entry: Entry, *, is_alias: bool) -> dict[str, list[str]]:
+    def _values(self, entry: EndpointEntry, *, is_alias: bool) -> dict[str, list[str]]:
         type = entry.record_type.upper()
         if not entry.targets and type in ("", *ADDRESS_TYPES):
             by_type: dict[str, list[str]] = {}

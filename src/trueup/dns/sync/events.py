@@ -7,7 +7,7 @@ from trueup import ControllerContext, Resource
 from trueup.dns.model.declarations import SourceEvent, SourceRef
 from trueup.dns.model.records import RecordSet
 from trueup.dns.planning.desired import DesiredRecords, WatchState
-from trueup.dns.planning.planner import Write
+from trueup.dns.planning.planner import RecordWrite
 from trueup.dns.provider import Zone
 from trueup.dns.sync.deletions import RecordDeletion, describe_delayed
 from trueup.dns.sync.source_reader import SourceReader
@@ -51,9 +51,9 @@ class Reporter:
         if found:
             self._refused[ref] = found
 
-    def written(self, zone: Zone, batch: Sequence[Write]) -> None:
+    def written(self, zone: Zone, batch: Sequence[RecordWrite]) -> None:
         """Each write gets a log line. A source's writes share an Event, so a large one floods nothing."""
-        groups: dict[tuple[SourceRef | None, str], list[Write]] = {}
+        groups: dict[tuple[SourceRef | None, str], list[RecordWrite]] = {}
         for write in batch:
             source = write.source if write.source in self._reader.desired.by_source else None
             groups.setdefault((source, f"Record{write.action.capitalize()}d"), []).append(write)

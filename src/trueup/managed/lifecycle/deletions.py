@@ -11,7 +11,7 @@ from typing import Any
 
 from trueup.clock import Clock
 from trueup.errors import TrueupError
-from trueup.guards.brake import Brake, Review
+from trueup.guards.brake import Brake, BrakeReview
 from trueup.guards.brake_rules import Deletion, DeletionState, Ledger, place
 from trueup.guards.holds import Hold
 from trueup.kube.client.client import Client
@@ -183,7 +183,7 @@ class Deletions:
                 if any(about.uid not in known for hold in waiting for about in hold.spec.objects):
                     await self._review(kind, ctx, [])
 
-    async def _review(self, kind: Kind, ctx: ControllerContext, asked: Collection[str]) -> Review | None:
+    async def _review(self, kind: Kind, ctx: ControllerContext, asked: Collection[str]) -> BrakeReview | None:
         """None while the burst is not all known, or the first shard has yet to judge those `asked` about."""
         terminating, said = self._terminating(self._peers(kind)), self._said(self._peers(kind))
         unheard = any(is_current and uid not in said for uid, is_current in terminating.items())
@@ -194,7 +194,7 @@ class Deletions:
         burst = burst_of(filter(None, map(said.get, terminating)), objects, self.controllers)
         due = [found for uid in sorted(asked) if (found := said.get(uid))]
         brake = Brake(ctx, group_of(kind), _LedgerStore(ctx, group_of(kind)))
-        review: Review | None
+        review: BrakeReview | None
         if ctx.shards.has_first:
             review = await brake.review(burst, due, has_ended=self._is_watched, asked=terminating)
         else:

@@ -17,7 +17,7 @@ _WITHOUT_OBJECTS = (
 )
 
 
-class Lookup:
+class ClusterLookup:
     """A missing cluster or a denied read goes into `unknowns`. Any other failure is raised."""
 
     def __init__(self, cluster: Client | InputError) -> None:

@@ -27,7 +27,7 @@ class To(NamedTuple):
     protocol: str | None = None
 
 
-class Target(NamedTuple):
+class RefTarget(NamedTuple):
     """What a `*Ref` field stands for: an attribute of the converted object, or a copy of a field of ACK's."""
 
     service: str
@@ -53,7 +53,7 @@ class AckKind:
     type_name: str | None = None
     fields: Mapping[str, To] = field(default_factory=dict)
     # By the dotted path of each `*Ref` field: the field beside it that it fills, and with what.
-    links: Mapping[str, tuple[str, Target]] = field(default_factory=dict)
+    links: Mapping[str, tuple[str, RefTarget]] = field(default_factory=dict)
     # Why a field is not carried over, where the kind's schema does not say.
     lost: Mapping[str, str] = field(default_factory=dict)
     # The fields that tell which resource it is.
@@ -73,14 +73,14 @@ class AckKind:
         return (self.type_name or self.kind).rpartition(":")[2]
 
 
-_ROLE = Target("iam", "Role", "Arn")
-_POLICY = Target("iam", "Policy", "PolicyArn")
-_DOCUMENT = Target("iam", "Policy", copied="spec.policyDocument")
-_CLUSTER = Target("eks", "Cluster", copied="spec.name")
-_SUBNET = Target("ec2", "Subnet", copied="status.subnetID")
-_SECURITY_GROUP = Target("ec2", "SecurityGroup", copied="status.id")
-_KEY_ARN = Target("kms", "Key", copied=_ARN)
-_KEY_ID = Target("kms", "Key", copied="status.keyID")
+_ROLE = RefTarget("iam", "Role", "Arn")
+_POLICY = RefTarget("iam", "Policy", "PolicyArn")
+_DOCUMENT = RefTarget("iam", "Policy", copied="spec.policyDocument")
+_CLUSTER = RefTarget("eks", "Cluster", copied="spec.name")
+_SUBNET = RefTarget("ec2", "Subnet", copied="status.subnetID")
+_SECURITY_GROUP = RefTarget("ec2", "SecurityGroup", copied="status.id")
+_KEY_ARN = RefTarget("kms", "Key", copied=_ARN)
+_KEY_ID = RefTarget("kms", "Key", copied="status.keyID")
 
 _IN_CLUSTER = {"clusterRef": ("clusterName", _CLUSTER)}
 _KEY_AND_POLICY = {"kmsMasterKeyRef": ("kmsMasterKeyID", _KEY_ID), "policyRef": ("policy", _DOCUMENT)}
@@ -130,9 +130,9 @@ ACK_KINDS = (
         links={
             "dbParameterGroupRef": (
                 "dbParameterGroupName",
-                Target("rds", "DBParameterGroup", "DBParameterGroupName"),
+                RefTarget("rds", "DBParameterGroup", "DBParameterGroupName"),
             ),
-            "dbSubnetGroupRef": ("dbSubnetGroupName", Target("rds", "DBSubnetGroup", "DBSubnetGroupName")),
+            "dbSubnetGroupRef": ("dbSubnetGroupName", RefTarget("rds", "DBSubnetGroup", "DBSubnetGroupName")),
             "kmsKeyRef": ("kmsKeyID", _KEY_ARN),
             "masterUserSecretKMSKeyRef": ("masterUserSecretKMSKeyID", _KEY_ARN),
             "monitoringRoleRef": ("monitoringRoleARN", _ROLE),
@@ -227,7 +227,7 @@ ACK_KINDS = (
         },
         {
             "subscriptionRoleRef": ("subscriptionRoleARN", _ROLE),
-            "topicRef": ("topicARN", Target("sns", "Topic", "TopicArn")),
+            "topicRef": ("topicARN", RefTarget("sns", "Topic", "TopicArn")),
         },
         names=("topicARN", "protocol", "endpoint"),
         identifier=(_ARN, "arn"),

@@ -7,17 +7,17 @@ from trueup.ext import escape
 from trueup.kube.schema.validation import Path
 from trueup.managed.references.resolution import ALLOW_FROM
 from trueup.managed.references.syntax import has_reference
-from trueup.operations.convert.kinds import ACK_KINDS, BY_NAME, Target
-from trueup.operations.convert.source import Id, Source, mapping_at, text_at
+from trueup.operations.convert.kinds import ACK_KINDS, BY_NAME, RefTarget
+from trueup.operations.convert.source import Id, InputManifest, mapping_at, text_at
 from trueup.operations.convert.values import Unfit
 
-Index = Mapping[Id, Source]
+Index = Mapping[Id, InputManifest]
 _TARGETS = {
     (path.rpartition(".")[2], *target[:2]) for kind in ACK_KINDS for path, (_, target) in kind.links.items()
 }
 
 
-def fill_links(source: Source, spec: dict[str, Any], index: Index) -> None:
+def fill_links(source: InputManifest, spec: dict[str, Any], index: Index) -> None:
     """Replaces each `*Ref` field of `spec` with the field that it fills."""
     assert source.ack_kind is not None
     for path, holder in list(_links_in(spec, ("spec",))):
@@ -41,7 +41,7 @@ def fill_links(source: Source, spec: dict[str, Any], index: Index) -> None:
             holder[filled] = values if is_list else values[0]
 
 
-def report_dangling(source: Source, converted: Index) -> None:
+def report_dangling(source: InputManifest, converted: Index) -> None:
     """ACK cannot follow a reference to an object that has moved to trueup."""
     for path, holder in _links_in(source.data.get("spec"), ("spec",)):
         name, given = str(path[-1]), holder[str(path[-1])]
@@ -62,12 +62,12 @@ def _links_in(value: Any, path: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
         yield from [((*path, key), value)] if is_link else _links_in(value[key], (*path, key))
 
 
-def _named(source: Source, link: Any, service: str, kind: str) -> Id:
+def _named(source: InputManifest, link: Any, service: str, kind: str) -> Id:
     namespace = text_at(link, "from.namespace") or source.id.namespace
     return Id(service, kind, namespace, text_at(link, "from.name"))
 
 
-def _value(source: Source, path: Path, link: Any, target: Target, index: Index) -> str:
+def _value(source: InputManifest, path: Path, link: Any, target: RefTarget, index: Index) -> str:
     named = _named(source, link, target.service, target.kind)
     if not named.name or len(link) > 1 or mapping_at(link, "from").keys() - {"name", "namespace"}:
         raise Unfit("must have from.name, and at most from.namespace besides")
@@ -82,7 +82,9 @@ def _value(source: Source, path: Path, link: Any, target: Target, index: Index) 
     return escape(value)
 
 
-def _reference(source: Source, path: Path, named: Id, target: Target, found: Source | None) -> str:
+def _reference(
+    source: InputManifest, path: Path, named: Id, target: RefTarget, found: InputManifest | None
+) -> str:
     own = source.id.namespace
     place = f"{named.namespace}/" * (named.namespace != own)
     text = f"$({BY_NAME[named[:2]].new_kind}/{place}{named.name}.{target.attribute})"

@@ -8,7 +8,7 @@ from trueup.ext import ADOPTION_POLICY, DELETION_POLICY, READ_ONLY
 from trueup.kube.model.objects import LAST_APPLIED
 from trueup.managed.references.resolution import ALLOW_FROM
 from trueup.operations.convert.kinds import AckKind
-from trueup.operations.convert.source import Source, mapping_at, text_at
+from trueup.operations.convert.source import InputManifest, mapping_at, text_at
 
 _ANNOTATIONS = ("metadata", "annotations")
 _ADOPTION_FIELDS = f"{ACK}/adoption-fields"
@@ -18,7 +18,7 @@ _USE_AN_ACCOUNT = "trueup does not read it. Give the namespace an Account"
 _PLACES = [f"{ACK}/{name}" for name in ("default-region", "endpoint-url", "owner-account-id", "team-id")]
 
 
-def new_metadata(source: Source, kind: AckKind) -> dict[str, Any]:
+def new_metadata(source: InputManifest, kind: AckKind) -> dict[str, Any]:
     old = mapping_at(source.data, "metadata")
     for key, value in old.items():
         path = ("metadata", key)
@@ -39,7 +39,7 @@ def new_metadata(source: Source, kind: AckKind) -> dict[str, Any]:
     return {key: value for key, value in new.items() if value} | {"annotations": annotations}
 
 
-def _annotations(source: Source, kind: AckKind) -> dict[str, Any]:
+def _annotations(source: InputManifest, kind: AckKind) -> dict[str, Any]:
     kept: dict[str, Any] = {}
     for key, value in mapping_at(source.data, "metadata.annotations").items():
         path = (*_ANNOTATIONS, key)
@@ -63,7 +63,7 @@ def _annotations(source: Source, kind: AckKind) -> dict[str, Any]:
     return kept
 
 
-def allow_referrers(source: Source, metadata: dict[str, Any]) -> None:
+def allow_referrers(source: InputManifest, metadata: dict[str, Any]) -> None:
     if source.referring:
         annotations = metadata["annotations"]
         allowed = source.referring | {each.strip() for each in annotations.get(ALLOW_FROM, "").split(",")}
@@ -71,7 +71,7 @@ def allow_referrers(source: Source, metadata: dict[str, Any]) -> None:
         source.note((), f"{ALLOW_FROM} now lets {', '.join(sorted(source.referring))} refer to it")
 
 
-def identify(source: Source, kind: AckKind, spec: dict[str, Any]) -> str | None:
+def identify(source: InputManifest, kind: AckKind, spec: dict[str, Any]) -> str | None:
     """Puts `adoption-fields` into `spec`, and returns Cloud Control's identifier if the object tells it."""
     path, (place, key) = (*_ANNOTATIONS, _ADOPTION_FIELDS), kind.identifier or ("", "")
     try:
@@ -93,7 +93,7 @@ def identify(source: Source, kind: AckKind, spec: dict[str, Any]) -> str | None:
     return identifier
 
 
-def passed_through(source: Source) -> dict[str, Any]:
+def passed_through(source: InputManifest) -> dict[str, Any]:
     """Without what the API server set, so that it can be applied again."""
     for key in mapping_at(source.data, "metadata.annotations") if source.id.kind == "Namespace" else ():
         if key in _PLACES:

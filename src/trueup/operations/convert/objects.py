@@ -13,7 +13,7 @@ from trueup.kube.schema.validation import Path
 from trueup.operations.convert.kinds import AckKind
 from trueup.operations.convert.links import Index, fill_links
 from trueup.operations.convert.metadata import identify, new_metadata
-from trueup.operations.convert.source import Source, mapping_at, text_at
+from trueup.operations.convert.source import InputManifest, mapping_at, text_at
 from trueup.operations.convert.values import Unfit
 
 _HAND_WRITTEN = {kind.resource.api.kind: kind.resource for kind in KINDS}
@@ -25,7 +25,7 @@ class Converted(NamedTuple):
     type_name: str | None
 
 
-def convert_object(source: Source, kind: AckKind, index: Index) -> list[Converted]:
+def convert_object(source: InputManifest, kind: AckKind, index: Index) -> list[Converted]:
     """The resource's object comes first. The result counts only if `source.is_stuck` stays false."""
     for key in source.data:
         if key not in ("apiVersion", "kind", "metadata", "spec", "status"):
@@ -51,7 +51,9 @@ def convert_object(source: Source, kind: AckKind, index: Index) -> list[Converte
     return made
 
 
-def _hand_written(source: Source, kind: AckKind, metadata: dict[str, Any], spec: dict[str, Any]) -> Converted:
+def _hand_written(
+    source: InputManifest, kind: AckKind, metadata: dict[str, Any], spec: dict[str, Any]
+) -> Converted:
     if mapping_at(spec, "createBucketConfiguration").keys() & {"bucket", "location"}:
         source.give_up(("spec", "createBucketConfiguration"), "trueup's Bucket is no directory bucket")
     elsewhere = text_at(spec, "masterUserPassword.namespace")
@@ -64,7 +66,11 @@ def _hand_written(source: Source, kind: AckKind, metadata: dict[str, Any], spec:
 
 
 def _generated(
-    source: Source, kind: AckKind, metadata: dict[str, Any], spec: dict[str, Any], identifier: str | None
+    source: InputManifest,
+    kind: AckKind,
+    metadata: dict[str, Any],
+    spec: dict[str, Any],
+    identifier: str | None,
 ) -> Converted:
     properties: dict[str, Any] = {}
     logging: dict[str, dict[str, Any]] = {}
@@ -90,7 +96,11 @@ def _generated(
 
 
 def _drop_invalid(
-    source: Source, resource: type[Resource], manifest: dict[str, Any], root: Path, origins: Mapping[str, str]
+    source: InputManifest,
+    resource: type[Resource],
+    manifest: dict[str, Any],
+    root: Path,
+    origins: Mapping[str, str],
 ) -> None:
     """A field goes whole. Unset, it is left alone in AWS, whereas a part of it would be enforced."""
     fields, depth = mapping_at(manifest, ".".join(map(str, root))), len(root)

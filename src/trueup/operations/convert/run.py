@@ -11,7 +11,7 @@ from trueup.operations.convert.kinds import BY_NAME
 from trueup.operations.convert.links import report_dangling
 from trueup.operations.convert.metadata import allow_referrers, passed_through
 from trueup.operations.convert.objects import Converted, convert_object
-from trueup.operations.convert.source import Id, Remark, Source, mapping_at
+from trueup.operations.convert.source import Id, InputManifest, Remark, mapping_at
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Conversion:
 def convert_manifests(paths: Sequence[str], namespace: str | None = None) -> Conversion:
     """`namespace` is for ACK's manifests that name none."""
     read = read_manifests(paths, ())
-    sources = [Source(each) for each in read.others]
-    index: dict[Id, Source] = {}
+    sources = [InputManifest(each) for each in read.others]
+    index: dict[Id, InputManifest] = {}
     for source in (each for each in sources if each.id.service):
         source.default_namespace = namespace or ""
         if (first := index.setdefault(source.id, source)) is not source:
@@ -65,7 +65,7 @@ def convert_manifests(paths: Sequence[str], namespace: str | None = None) -> Con
     )
 
 
-def _unconverted(source: Source, moved: dict[Id, Source]) -> list[dict[str, Any]]:
+def _unconverted(source: InputManifest, moved: dict[Id, InputManifest]) -> list[dict[str, Any]]:
     """It stays in the output, so that replacing the input with the output prunes nothing."""
     if (source.group, source.id.kind) == ("", "Secret"):
         source.note((), "is left out, so that its values are not printed. Keep its manifest")

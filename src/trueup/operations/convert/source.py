@@ -48,7 +48,7 @@ def mapping_at(data: Any, dotted: str) -> dict[str, Any]:
 
 
 @dataclass(eq=False)
-class Source:
+class InputManifest:
     manifest: OtherManifest
     # For a manifest that names none.
     default_namespace: str = ""

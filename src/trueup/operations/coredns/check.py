@@ -4,15 +4,15 @@ from collections.abc import Sequence
 from typing import Any
 
 from trueup.coredns.findings import LintFinding
-from trueup.coredns.inputs.check import Checker, Report, Result
+from trueup.coredns.inputs.check import Checker, CheckReport, CorefileResult
 from trueup.coredns.inputs.found import WHOLE_FILE, Place
 
 
-def check_files(paths: Sequence[str], checker: Checker) -> Report:
+def check_files(paths: Sequence[str], checker: Checker) -> CheckReport:
     return checker.check_files(tuple(paths))
 
 
-def report_to_plain(report: Report) -> dict[str, Any]:
+def report_to_plain(report: CheckReport) -> dict[str, Any]:
     warnings = [{"file": source} | _plain_finding(each, WHOLE_FILE) for source, each in report.warnings]
     return {"verdict": report.verdict, "results": [*map(_plain_result, report.results)], "warnings": warnings}
 
@@ -28,7 +28,7 @@ def _plain_finding(finding: LintFinding, place: Place) -> dict[str, Any]:
     }
 
 
-def _plain_result(result: Result) -> dict[str, Any]:
+def _plain_result(result: CorefileResult) -> dict[str, Any]:
     ran, in_corefile = result.rehearsed, result.verdict != "unreadable"
     return {
         "file": result.source,

@@ -32,7 +32,7 @@ _WITHOUT_AWS = "Nothing was changed. To write only the context's ConfigMap, pass
 
 
 @dataclass(frozen=True)
-class Source:
+class CorefileSource:
     corefile: str
     origin: str
     is_verified: bool = False
@@ -42,14 +42,14 @@ class Source:
 
 @dataclass(frozen=True)
 class Restored:
-    source: Source
+    source: CorefileSource
     through_eks: bool
     asked_eks: bool
 
 
 async def restore_corefile(
     session: Session,
-    source: Source | None,
+    source: CorefileSource | None,
     *,
     is_namespace_named: bool,
     config_map_only: bool,
@@ -115,7 +115,7 @@ async def _require_no_other_record(client: Client, reported: str) -> None:
         )
 
 
-async def _last_verified(client: Client, namespace: str | None, home: str) -> Source:
+async def _last_verified(client: Client, namespace: str | None, home: str) -> CorefileSource:
     """From `namespace` if it is given, else from `home`, else from the one namespace that has a record."""
     place, record = namespace or home, None
     try:
@@ -134,12 +134,12 @@ async def _last_verified(client: Client, namespace: str | None, home: str) -> So
         where = f"the namespace {namespace}" if namespace else "this cluster"
         raise UnavailableError(f"no verified Corefile is stored in {where}. Pass a good one with --file")
     origin = f"the Corefile verified at {record.verified_at} ({place}/{stored.VERIFIED})"
-    return Source(record.corefile, origin, is_verified=True, other_files=record.other_files)
+    return CorefileSource(record.corefile, origin, is_verified=True, other_files=record.other_files)
 
 
 @dataclass(frozen=True)
 class _Restorer:
-    source: Source
+    source: CorefileSource
     client: Client | None
     timeout: float
     poll_interval: float

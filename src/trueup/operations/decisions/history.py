@@ -32,7 +32,7 @@ class PastWrite(Model):
     count: int
 
 
-class History(Model):
+class AuditTrail(Model):
     # Both have the oldest first.
     decisions: list[PastDecision]
     writes: list[PastWrite]
@@ -41,14 +41,14 @@ class History(Model):
     gaps: list[Gap]
 
 
-async def read_history(client: Client, about: str | None, namespace: str | None, home: str) -> History:
+async def read_history(client: Client, about: str | None, namespace: str | None, home: str) -> AuditTrail:
     reader = ClusterReader(client)
     past = await read_decisions(reader, namespace, home)
     writes = writes_about(about, await _events(reader, about, namespace or home))
     return replace(past, decisions=decisions_about(about, past.decisions), writes=writes)
 
 
-async def read_decisions(reader: ClusterReader, namespace: str | None, home: str) -> History:
+async def read_decisions(reader: ClusterReader, namespace: str | None, home: str) -> AuditTrail:
     """A history without its writes."""
     now = timestamp(time.time())
     if namespace:
@@ -67,7 +67,7 @@ async def read_decisions(reader: ClusterReader, namespace: str | None, home: str
                 # A tenant can store a history too. It must not pass for the operator's.
                 place = config_map.metadata.namespace
                 decisions[place, id] = replace(each, namespace=place)
-    return History(
+    return AuditTrail(
         decisions=sorted(decisions.values(), key=lambda each: each.at or now),
         writes=[],
         overflowed=any(each.data.get(OVERFLOW, "") > now for each in stored),

@@ -35,7 +35,7 @@ class ReviewedChange:
 
 
 @dataclass(frozen=True)
-class Review:
+class HoldReview:
     hold: Hold
     changes: Sequence[ReviewedChange]
 
@@ -69,7 +69,7 @@ class Review:
         return only.rpartition("/")[2] if only else self.hold.metadata.name
 
 
-def review(hold: Hold) -> Review:
+def review(hold: Hold) -> HoldReview:
     by_line = {str(change): change for change in hold.spec.changes}
     answers = {source: answer for answer in ("approved", "rejected") for source in hold.named_as(answer)}
     changes = []
@@ -79,7 +79,7 @@ def review(hold: Hold) -> Review:
         fields = _fields(change) if change and change.action == "change" else ()
         resource = change.resource if change else None
         changes.append(ReviewedChange(line, source, resource, fields, destroys, answers.get(source or "")))
-    return Review(hold, changes)
+    return HoldReview(hold, changes)
 
 
 def _fields(change: HeldChange) -> list[FieldChange]:
@@ -92,7 +92,7 @@ def _fields(change: HeldChange) -> list[FieldChange]:
     return [FieldChange(path, *texts)]
 
 
-async def read_holds(reader: ClusterReader, namespace: str | None, home: str) -> list[Review]:
+async def read_holds(reader: ClusterReader, namespace: str | None, home: str) -> list[HoldReview]:
     """The oldest first."""
     holds = await (reader.within(Hold, [namespace]) if namespace else reader.everywhere(Hold, [home], False))
     return [review(hold) for hold in sorted(holds, key=lambda hold: hold.metadata.creation_timestamp or "")]

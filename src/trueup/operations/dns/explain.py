@@ -18,15 +18,15 @@ from trueup.ext import Client, Event
 from trueup.guards.brake_rules import Ledger, place
 from trueup.guards.holds import Hold, how_to_decide
 from trueup.kube.errors import KubeError, NotFound
-from trueup.operations.connection.lookup import Lookup
+from trueup.operations.connection.lookup import ClusterLookup
 from trueup.operations.connection.session import Session
 from trueup.operations.dns.snapshot import (
     NO_ADDRESS,
     UNREADABLE,
-    Claims,
     DnsAccess,
     Inventory,
     Listings,
+    SourceClaims,
     Zones,
     chosen_sources,
     events_about,
@@ -95,19 +95,19 @@ class Explanation:
 
 
 @dataclass(frozen=True)
-class Survey:
+class NameSurvey:
     """What is read once, for any number of names."""
 
     session: Session
     access: DnsAccess
-    claims: Claims
+    claims: SourceClaims
     zones: Zones
     by_name: Mapping[str, Sequence[SourceRef]]
 
     @classmethod
     async def read(cls, session: Session, names: int | None) -> Self:
         """`names` is how many will be explained, or None for all."""
-        lookup, watched = await Lookup(session.client()).start(), session.use(Settings).namespaces
+        lookup, watched = await ClusterLookup(session.client()).start(), session.use(Settings).namespaces
         if session.use(Settings).namespace_selector and session.install and session.install.report:
             watched = (*watched, *(session.install.report.namespaces or ()))
         listings = Listings(lookup.client, sorted(set(watched)) or None, [session.home])
@@ -115,7 +115,7 @@ class Survey:
             await DnsAccess.open(session, lookup),
             chosen_sources(session.use(SourceSettings)),
         )
-        claims = await Claims(Inventory(listings, {}), sources).read(access)
+        claims = await SourceClaims(Inventory(listings, {}), sources).read(access)
         by_name: dict[str, list[SourceRef]] = {}
         for ref in claims.objects:
             for name in claims.names_of(ref):
@@ -177,11 +177,11 @@ class Survey:
 
 
 async def explain_name(session: Session, name: str) -> Explanation:
-    survey = await Survey.read(session, 1)
+    survey = await NameSurvey.read(session, 1)
     result, (_, unused) = await survey.explain(name), chosen_sources(session.use(SourceSettings))
     access, claims, claimants = survey.access, survey.claims, survey.by_name.get(name, ())
     inventory, listings, lookup = claims.inventory, claims.inventory.listings, access.lookup
-    others = await Claims(inventory, list(unused.values())).read(access)
+    others = await SourceClaims(inventory, list(unused.values())).read(access)
     flags = {source.marker_kind: flag for flag, source in unused.items()}
     for ref in (ref for ref in others.objects if name in others.names_of(ref)):
         result.add(
@@ -200,7 +200,7 @@ def _is_guess(session: Session, records: Sequence[Existing]) -> bool:
     return session.install is None and not (knows_owner and all(each.owner for each in records))
 
 
-def _judge_claimant(result: Explanation, claims: Claims, zones: Zones, ref: SourceRef) -> None:
+def _judge_claimant(result: Explanation, claims: SourceClaims, zones: Zones, ref: SourceRef) -> None:
     name, wanted = result.name, claims.desired.by_source[ref]
     events = events_about(wanted, name, claims.names_of(ref))
     for reason, message, blocking, _ in events:
@@ -237,7 +237,9 @@ async def _judge_removals(
             )
 
 
-def _judge_plan(result: Explanation, claims: Claims, zone: Zone, plan: NamePlan, *, is_guess: bool) -> None:
+def _judge_plan(
+    result: Explanation, claims: SourceClaims, zone: Zone, plan: NamePlan, *, is_guess: bool
+) -> None:
     for write in plan.writes:
         advice = "If this lasts, see the warnings and trueup status"
         if losses := plan.losses.get(write):
@@ -258,7 +260,7 @@ def _judge_plan(result: Explanation, claims: Claims, zone: Zone, plan: NamePlan,
             result.add("InSync", f"{zone} has what {claim.source} wants", "published")
 
 
-def _judge_unclaimed(result: Explanation, claims: Claims, zones: Zones) -> None:
+def _judge_unclaimed(result: Explanation, claims: SourceClaims, zones: Zones) -> None:
     unread = [ref for ref in claims.objects if ref not in claims.declared]
     for ref in unread:
         causes = "; ".join(event.message for event in claims.desired.by_source[ref].events)
@@ -277,7 +279,7 @@ def _judge_unclaimed(result: Explanation, claims: Claims, zones: Zones) -> None:
 
 
 async def _add_warnings(
-    result: Explanation, client: Client, claims: Claims, refs: Sequence[SourceRef]
+    result: Explanation, client: Client, claims: SourceClaims, refs: Sequence[SourceRef]
 ) -> None:
     """A denied change and the loop breaker show only here."""
     for claimant, ref in zip(result.claimants, refs, strict=True):

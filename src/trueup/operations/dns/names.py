@@ -10,7 +10,7 @@ from trueup.dns.model.records import is_valid_length
 from trueup.dns.provider import ProviderError
 from trueup.dns.settings import domain
 from trueup.operations.connection.session import open_session
-from trueup.operations.dns.explain import Explanation, Survey, explain_name
+from trueup.operations.dns.explain import Explanation, NameSurvey, explain_name
 
 _WORST_FIRST = ("not-published", "unknown", "published")
 
@@ -48,7 +48,7 @@ async def read_names(settings: Settings) -> Names:
     async with open_session(settings, AwsSettings()) as session:
         if not (session.install and session.install.runs("dns")):
             return Names(settings_origin=session.settings_origin, is_managed=False)
-        survey = await Survey.read(session, None)
+        survey = await NameSurvey.read(session, None)
         claims, unknowns = survey.claims, survey.unknowns
         names = {name for ref in claims.objects for name in claims.names_of(ref)}
         for zone in dict.fromkeys(zone for zones in survey.zones.by_account.values() for zone in zones):

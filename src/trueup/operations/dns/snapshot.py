@@ -22,7 +22,7 @@ from trueup.dns.planning.desired import DesiredIndex, DesiredRecords, WatchState
 from trueup.dns.planning.guarded import GuardedPlanner
 from trueup.dns.planning.planner import NamePlan
 from trueup.dns.planning.source_policy import SourcePolicies
-from trueup.dns.provider import Grant, Provider, ProviderError, Zone
+from trueup.dns.provider import NamespaceGrant, Provider, ProviderError, Zone
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sources import build_sources
 from trueup.dns.sources.settings import SOURCE_NAMES, SourceSettings
@@ -43,7 +43,7 @@ from trueup.ext import (
 )
 from trueup.kube.errors import Forbidden, KubeError, NotFound
 from trueup.kube.schema.manifests import OtherManifest
-from trueup.operations.connection.lookup import Lookup, surviving_annotations
+from trueup.operations.connection.lookup import ClusterLookup, surviving_annotations
 from trueup.operations.connection.session import Session
 
 Kind = type[Resource]
@@ -193,13 +193,13 @@ class DnsAccess:
     """Route 53, as the DNS controller would reach it."""
 
     session: Session
-    lookup: Lookup
+    lookup: ClusterLookup
     provider: Provider
     settings: DnsSettings
     _states: dict[str, DnsState | str] = field(default_factory=dict)
 
     @classmethod
-    async def open(cls, session: Session, lookup: Lookup) -> Self:
+    async def open(cls, session: Session, lookup: ClusterLookup) -> Self:
         if session.use(AwsSettings).accounts and lookup.client is None:
             raise UnavailableError("--accounts needs the cluster's Accounts, and the cluster cannot be read")
         callers = callers_by_account(session.callers, await session.accounts())
@@ -207,7 +207,7 @@ class DnsAccess:
         provider.accounts()
         return cls(session, lookup, provider, session.use(DnsSettings))
 
-    async def grant(self, namespace: str) -> Grant:
+    async def grant(self, namespace: str) -> NamespaceGrant:
         return grant_of(await self.session.account_for(namespace, DNS_KIND))
 
     def install(self, namespace: str) -> str | None:
@@ -227,7 +227,7 @@ class DnsAccess:
         return self._states[owner_id]
 
 
-class Claims:
+class SourceClaims:
     """What each object of an inventory declares and asks for."""
 
     def __init__(self, inventory: Inventory, sources: Sequence[Source]) -> None:
@@ -238,7 +238,7 @@ class Claims:
         # The sources that a change removes.
         self.gone: set[SourceRef] = set()
 
-    async def read(self, access: DnsAccess) -> "Claims":
+    async def read(self, access: DnsAccess) -> "SourceClaims":
         self.policies = SourcePolicies(access.session.use(GuardSettings))
         for kind, source in self.sources.items():
             await self.inventory.listings.load(source.watch)
@@ -318,7 +318,7 @@ class Zones:
         self._access, self._narrow = access, names is not None and names <= _MOST_NARROW_NAMES
         self._records: dict[Zone, ZoneRecords | ProviderError] = {}
 
-    async def read(self, accounts: Iterable[str], *views: Claims) -> "Zones":
+    async def read(self, accounts: Iterable[str], *views: SourceClaims) -> "Zones":
         access = self._access
         for account in accounts:
             listing = partial(managed_zones, access.provider, account, access.settings)
@@ -330,7 +330,7 @@ class Zones:
             view.desired.zones = self.by_account
         return self
 
-    def holding(self, name: str, claims: Claims) -> list[Zone]:
+    def holding(self, name: str, claims: SourceClaims) -> list[Zone]:
         """Those in which the name belongs, and any to which a claim pins it."""
         desired = claims.desired
         found = [zone for zones in self.by_account.values() for zone in zones_for(name, zones)]
@@ -344,7 +344,7 @@ class Zones:
         records = self._records[zone] = ZoneRecords(await self._list(zone))
         return list(records)
 
-    async def plan(self, claims: Claims, zone: Zone, name: str, namespace: str) -> NamePlan:
+    async def plan(self, claims: SourceClaims, zone: Zone, name: str, namespace: str) -> NamePlan:
         """Raises ProviderError. With no known owner id, a marker that names a claimant gives it."""
         access, settings = self._access, self._access.settings
         owner = settings.txt_owner_id or access.install(namespace) or access.lookup.owner_id(namespace)

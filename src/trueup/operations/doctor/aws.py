@@ -25,7 +25,7 @@ from trueup.dns.settings import DnsSettings
 from trueup.ext import Client, GuardSettings, Unreadable
 from trueup.guards.policy import policy_by_flags
 from trueup.operations.connection.cluster import fetch
-from trueup.operations.doctor.checks import Check, Target, contained, passed, problem, unchecked
+from trueup.operations.doctor.checks import DoctorCheck, Target, contained, passed, problem, unchecked
 from trueup.operations.doctor.rbac import Reviewer, accesses_in, describe_accesses
 from trueup.operations.doctor.simulation import Simulation
 
@@ -38,7 +38,7 @@ _BEYOND = (
 )
 
 
-async def check_aws_operator(target: Target) -> list[Check]:
+async def check_aws_operator(target: Target) -> list[DoctorCheck]:
     settings = target.settings[AwsSettings]
     async with Sdk(
         settings.aws_timeout, region=target.install.fact("aws_region") if target.install else None
@@ -60,7 +60,7 @@ class _AwsChecks:
     def _kinds(self) -> dict[str, KindClass]:
         return {kind.controller: kind for kind in served_kinds(self.settings)}
 
-    async def checks(self) -> list[Check]:
+    async def checks(self) -> list[DoctorCheck]:
         own, controllers = self.callers.own, self.target.controllers
         no_region = problem("AWS region", "none is set", "Set AWS_REGION.")
         checks = [passed("AWS region", own.region) if own.region else no_region]
@@ -94,8 +94,8 @@ class _AwsChecks:
         identity: str | None,
         settings: AwsSettings,
         where: str = "",
-    ) -> list[Check]:
-        async def of(controller: str) -> list[Check]:
+    ) -> list[DoctorCheck]:
+        async def of(controller: str) -> list[DoctorCheck]:
             if controller == "preflight":
                 return [await _ecr(aws)]
             zones: list[Zone] = []
@@ -124,7 +124,7 @@ class _AwsChecks:
         api = kind.resource.api if (kind := self._kinds.get(controller)) else None
         return policy_by_flags(api, guards).value == "delete"
 
-    async def _accounts(self) -> list[Check]:
+    async def _accounts(self) -> list[DoctorCheck]:
         if (client := self.target.client) is None:
             return [unchecked("Accounts", "the cluster cannot be reached", "Fix that first.")]
         accounts = await client.list_with_unreadable(Account)
@@ -133,7 +133,7 @@ class _AwsChecks:
             return [problem("Accounts", "there is none, so AWS is never called", fix)]
         return [check for found in await asyncio.gather(*map(self._account, accounts)) for check in found]
 
-    async def _account(self, account: Account | Unreadable) -> list[Check]:
+    async def _account(self, account: Account | Unreadable) -> list[DoctorCheck]:
         if isinstance(account, Unreadable):
             return [problem(f"Account {account.key}", account.problem, "Correct that field.")]
         name, spec, settings = f"Account {account.metadata.name}", account.spec, self.settings
@@ -151,7 +151,7 @@ class _AwsChecks:
 
     async def _reads(
         self, name: str, controller: str, aws: Caller, settings: AwsSettings, zones: list[Zone]
-    ) -> Check:
+    ) -> DoctorCheck:
         """It adds the managed zones to `zones`."""
         try:
             if controller == "dns":
@@ -168,7 +168,7 @@ class _AwsChecks:
             return problem(name, str(error), *_fix_for(error, controller))
         return passed(name, "a listing is allowed")
 
-    async def _zones(self, name: str, aws: Caller, zones: list[Zone]) -> Check:
+    async def _zones(self, name: str, aws: Caller, zones: list[Zone]) -> DoctorCheck:
         route53 = Route53(self.target.settings[Route53Settings], lambda: {OWN_ACCOUNT: aws})
         route53.accounts()
         dns: DnsSettings = self.target.settings[DnsSettings]
@@ -180,7 +180,7 @@ class _AwsChecks:
         return passed(name, f"zones that match: {len(zones)}; the records of {zones[0]} can be listed")
 
 
-async def _ecr(aws: Caller) -> Check:
+async def _ecr(aws: Caller) -> DoctorCheck:
     """A refusal is no problem, because a cluster may have no image in ECR."""
     name = "IAM for preflight"
     try:
@@ -208,7 +208,7 @@ def _fix_for(error: TrueupError, controller: str) -> tuple[str, str | None]:
     return "Check AWS_REGION and the network, then run trueup doctor again.", None
 
 
-async def _canary(client: Client, target: Target, name: str) -> list[Check]:
+async def _canary(client: Client, target: Target, name: str) -> list[DoctorCheck]:
     home, kubectl = target.home, target.kubectl
     role = canary_account_manifests(home, name)[1]
     needed, called = accesses_in(role["rules"]), role["metadata"]["name"]

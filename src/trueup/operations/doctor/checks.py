@@ -35,7 +35,7 @@ class Target:
         chosen = (("--kubeconfig", settings.kubeconfig), ("--context", settings.context))
         return [word for flag, value in chosen if value for word in (flag, value)]
 
-    def needs_grant(self, name: str, detail: str, fix: str, command: str) -> "Check":
+    def needs_grant(self, name: str, detail: str, fix: str, command: str) -> "DoctorCheck":
         """A problem whose command gives rights to a service account in `home`."""
         if self.is_home_hearsay:
             fix = f"The fix grants rights in {self.home}. To see it, confirm that with --operator-namespace."
@@ -45,7 +45,7 @@ class Target:
         )
 
 
-class Check(Model):
+class DoctorCheck(Model):
     name: str
     # Unchecked: whoever asks may not look. That is no fault of the install.
     result: Literal["ok", "problem", "unchecked"]
@@ -60,19 +60,19 @@ class Check(Model):
         return self.result == "unchecked" and not self.optional
 
 
-def passed(name: str, detail: str) -> Check:
-    return Check(name=name, result="ok", detail=detail)
+def passed(name: str, detail: str) -> DoctorCheck:
+    return DoctorCheck(name=name, result="ok", detail=detail)
 
 
-def problem(name: str, detail: str, fix: str, command: str | None = None) -> Check:
-    return Check(name=name, result="problem", detail=detail, fix=fix, command=command)
+def problem(name: str, detail: str, fix: str, command: str | None = None) -> DoctorCheck:
+    return DoctorCheck(name=name, result="problem", detail=detail, fix=fix, command=command)
 
 
-def unchecked(name: str, detail: str, fix: str, *, optional: bool = False) -> Check:
-    return Check(name=name, result="unchecked", detail=detail, fix=fix, optional=optional)
+def unchecked(name: str, detail: str, fix: str, *, optional: bool = False) -> DoctorCheck:
+    return DoctorCheck(name=name, result="unchecked", detail=detail, fix=fix, optional=optional)
 
 
-async def contained(name: str, checks: Awaitable[Sequence[Check]]) -> Sequence[Check]:
+async def contained(name: str, checks: Awaitable[Sequence[DoctorCheck]]) -> Sequence[DoctorCheck]:
     """Turns a failure to look into a result, so that it hides no other check."""
     try:
         return await checks

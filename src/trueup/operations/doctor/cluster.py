@@ -11,7 +11,7 @@ from trueup.ext import Client, GuardSettings, Namespace
 from trueup.kube.errors import Forbidden, KubeError
 from trueup.operations.connection.cluster import fetch, open_cluster
 from trueup.operations.connection.install import effective_settings, flags_only
-from trueup.operations.doctor.checks import Check, Target, contained, passed, problem, unchecked
+from trueup.operations.doctor.checks import DoctorCheck, Target, contained, passed, problem, unchecked
 from trueup.operations.doctor.crds import check_crd, check_policies, in_use
 from trueup.operations.doctor.health import check_denials, check_health
 from trueup.operations.doctor.rbac import Access, Reviewer, accesses_in, describe_accesses
@@ -22,7 +22,7 @@ _CONFINEMENT = "Dry-run-only policy"
 
 class Diagnosis(Model):
     verdict: Literal["healthy", "problems", "unverified", "unreachable"]
-    checks: list[Check]
+    checks: list[DoctorCheck]
     settings_origin: str
 
 
@@ -83,13 +83,13 @@ async def diagnose(
     return Diagnosis(verdict=_verdict(checks), checks=checks, settings_origin=found.origin)
 
 
-def _verdict(checks: Sequence[Check]) -> Literal["healthy", "problems", "unverified"]:
+def _verdict(checks: Sequence[DoctorCheck]) -> Literal["healthy", "problems", "unverified"]:
     if any(check.result == "problem" for check in checks):
         return "problems"
     return "unverified" if any(check.leaves_doubt for check in checks) else "healthy"
 
 
-async def _connection_failure(client: Client) -> Check | None:
+async def _connection_failure(client: Client) -> DoctorCheck | None:
     try:
         await client.transport.request("GET", "/api")  # Unlike /version, it needs credentials.
     except KubeError as error:
@@ -110,7 +110,7 @@ class _ClusterChecks:
     def __post_init__(self) -> None:
         self.reviewer = Reviewer(self.client, (self.target.home, self.account) if self.account else None)
 
-    def checks(self, file: str | None) -> list[Awaitable[Sequence[Check]]]:
+    def checks(self, file: str | None) -> list[Awaitable[Sequence[DoctorCheck]]]:
         client = self.client
         home = self.target.home
         places = rules_by_place(self.operator._with_rights(self.settings, home), self.settings, home)
@@ -132,7 +132,7 @@ class _ClusterChecks:
     def _granting(self) -> str:
         return self._applying("rbac", *self.run_arguments)
 
-    async def _service_account(self) -> list[Check]:
+    async def _service_account(self) -> list[DoctorCheck]:
         if self.account is None:
             return []
         name, home = "Service account", self.target.home
@@ -143,7 +143,7 @@ class _ClusterChecks:
             ]
         return [passed(name, f"{self.account} in {home}")]
 
-    async def _rights(self, place: str | None, rules: Sequence[dict[str, Any]]) -> list[Check]:
+    async def _rights(self, place: str | None, rules: Sequence[dict[str, Any]]) -> list[DoctorCheck]:
         needed, who = accesses_in(rules), self.account or "you"
         if lacking := await self.reviewer.lacking(needed, place):
             detail = f"{who} may not: {describe_accesses(lacking)}"
@@ -151,7 +151,7 @@ class _ClusterChecks:
             return [self.target.needs_grant(_rbac_name(place), detail, fix, self._granting())]
         return [passed(_rbac_name(place), f"all {len(needed)} rights are granted to {who}")]
 
-    async def _confinement(self) -> list[Check]:
+    async def _confinement(self) -> list[DoctorCheck]:
         """Its name has the account's, so it cannot be looked for without that."""
         enabled = self.operator.enabled(self.settings)
         manifests = rbac_manifests(enabled, self.settings, self.account or "", self.target.home)
@@ -166,7 +166,7 @@ class _ClusterChecks:
             for each in await check_policies(self.client, manifests, self._granting(), _CONFINEMENT)
         ]
 
-    async def _owner_id(self) -> list[Check]:
+    async def _owner_id(self) -> list[DoctorCheck]:
         name = "Owner id"
         if self.settings.owner_id:
             return [passed(name, self.settings.owner_id)]

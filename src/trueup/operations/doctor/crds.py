@@ -5,7 +5,7 @@ from typing import Any
 
 from trueup.ext import Client
 from trueup.operations.connection.cluster import fetch
-from trueup.operations.doctor.checks import Check, passed, problem, unchecked
+from trueup.operations.doctor.checks import DoctorCheck, passed, problem, unchecked
 
 Manifest = Mapping[str, Any]
 
@@ -45,7 +45,7 @@ def missing_fields(wanted: Manifest, served: Manifest, path: str = "") -> Iterat
             yield from missing_fields(wanted[key], served[key], path)
 
 
-async def check_crd(client: Client, crd: Manifest, install: str) -> list[Check]:
+async def check_crd(client: Client, crd: Manifest, install: str) -> list[DoctorCheck]:
     """By discovery and OpenAPI, which need no rights, unlike reading the CRD."""
     name, spec = f"CRD {_name(crd)}", crd["spec"]
     version = spec["versions"][0]
@@ -69,7 +69,7 @@ async def check_crd(client: Client, crd: Manifest, install: str) -> list[Check]:
 
 async def check_policies(
     client: Client, manifests: Sequence[Manifest], install: str, name: str = "Admission policies"
-) -> list[Check]:
+) -> list[DoctorCheck]:
     policies, missing = [one for one in manifests if one["kind"] in _POLICY_PLURALS], []
     for policy in policies:
         kind, called = policy["kind"], _name(policy)

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 
 from trueup.ext import Client
-from trueup.operations.doctor.checks import Check, Target, passed, problem, unchecked
+from trueup.operations.doctor.checks import DoctorCheck, Target, passed, problem, unchecked
 from trueup.operations.status.overview import gather_overview
 from trueup.runtime.health.tree import HealthReport, State
 
@@ -13,7 +13,7 @@ _HEALTH, _DENIALS = "Operator's health", "Denials that the operator met"
 _MOST_CAUSES = 3
 
 
-def check_health(target: Target) -> Check:
+def check_health(target: Target) -> DoctorCheck:
     if target.install is None or (report := target.install.report) is None:
         fix = "Start the operator, or name its namespace with --operator-namespace."
         return unchecked(_HEALTH, "no report of it was read", fix, optional=target.has_no_operator)
@@ -45,7 +45,7 @@ def _status(target: Target) -> str:
     return shlex.join(["trueup", "status", *target.cluster_arguments, "-n", target.home])
 
 
-async def check_denials(client: Client, target: Target) -> list[Check]:
+async def check_denials(client: Client, target: Target) -> list[DoctorCheck]:
     """A denied write stalls one object, and leaves the operator healthy."""
     overview = await gather_overview(client, target.home, target.home)
     if denied := [each for each in overview.stalled if each.reason == "AccessDenied"]:

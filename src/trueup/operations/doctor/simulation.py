@@ -9,13 +9,13 @@ from trueup import TrueupError
 from trueup.aws.client.actions import Permissions, iam_action, is_write
 from trueup.aws.client.caller import Caller
 from trueup.aws.iam import OWNER_TAG, permissions_of
-from trueup.operations.doctor.checks import Check, passed, problem, unchecked
+from trueup.operations.doctor.checks import DoctorCheck, passed, problem, unchecked
 
 _MADE_UP = "trueup-doctor"
 
 
 @dataclass(frozen=True)
-class Answer:
+class SimulatedAnswer:
     action: str
     resource: str
     decision: str
@@ -43,7 +43,7 @@ class Simulation:
     # Whether the default deletion policy needs the action that deletes.
     deletes: bool
 
-    async def check(self, name: str, controller: str, zone_ids: Sequence[str]) -> Check:
+    async def check(self, name: str, controller: str, zone_ids: Sequence[str]) -> DoctorCheck:
         needs, principal = permissions_of(controller), principal_of(self.identity)
         try:
             answers = [
@@ -79,7 +79,7 @@ class Simulation:
             questions.setdefault(arn, []).append(action)
         return questions
 
-    async def _ask(self, principal: str, resource: str, actions: Sequence[str]) -> list[Answer]:
+    async def _ask(self, principal: str, resource: str, actions: Sequence[str]) -> list[SimulatedAnswer]:
         known = {
             "aws:RequestedRegion": self.aws.region,
             "aws:ResourceAccount": principal.split(":")[4],
@@ -96,13 +96,15 @@ class Simulation:
         return [_answer(each, resource) async for page in pages for each in page["EvaluationResults"]]
 
 
-def _answer(result: Mapping[str, Any], resource: str) -> Answer:
+def _answer(result: Mapping[str, Any], resource: str) -> SimulatedAnswer:
     parts = (result, *result.get("ResourceSpecificResults", ()))
     lacks_context = any(part.get("MissingContextValues") for part in parts)
-    return Answer(result["EvalActionName"], resource, result["EvalDecision"], lacks_context)
+    return SimulatedAnswer(result["EvalActionName"], resource, result["EvalDecision"], lacks_context)
 
 
-def judge_writes(name: str, controller: str, principal: str, answers: Sequence[Answer]) -> Check:
+def judge_writes(
+    name: str, controller: str, principal: str, answers: Sequence[SimulatedAnswer]
+) -> DoctorCheck:
     """A refusal is a problem only if a policy that is limited to other names cannot explain it."""
     refused = [each for each in answers if each.is_write and each.decision != "allowed"]
     if not refused:

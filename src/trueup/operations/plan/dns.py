@@ -12,7 +12,7 @@ from trueup.dns.model.declarations import SourceEvent, SourceRef
 from trueup.dns.model.filters import is_managed_name
 from trueup.dns.model.records import RecordSet
 from trueup.dns.planning.desired import DesiredRecords
-from trueup.dns.planning.planner import NamePlan, Write
+from trueup.dns.planning.planner import NamePlan, RecordWrite
 from trueup.dns.provider import ProviderError, Zone
 from trueup.dns.sources.settings import SourceSettings
 from trueup.dns.sync.deletions import as_deletion
@@ -20,10 +20,10 @@ from trueup.ext import Change, GuardSettings, InputError, read_policy, timestamp
 from trueup.operations.dns.snapshot import (
     NO_ADDRESS,
     UNREADABLE,
-    Claims,
     DnsAccess,
     Inventory,
     Kind,
+    SourceClaims,
     Zones,
     as_applied,
     chosen_sources,
@@ -78,8 +78,8 @@ async def preview_dns(edit: Edit) -> DnsPreview:
         if source.watch.kind is kind and edit.watches(key.namespace)
     }
     access = await DnsAccess.open(edit.session, edit)
-    before = await Claims(Inventory(edit.listings, old), sources).read(access)
-    after = await Claims(Inventory(edit.listings, new), sources).read(access)
+    before = await SourceClaims(Inventory(edit.listings, old), sources).read(access)
+    after = await SourceClaims(Inventory(edit.listings, new), sources).read(access)
     after.gone = {ref for ref in refs if ref in before.objects and ref not in after.objects}
     for ref in refs.keys() & before.objects.keys():
         # The operator sees an object before and after, and so knows that an annotation was dropped.
@@ -130,7 +130,12 @@ async def _versions(
 
 class _Comparison:
     def __init__(
-        self, edit: Edit, before: Claims, after: Claims, places: dict[SourceRef, str], access: DnsAccess
+        self,
+        edit: Edit,
+        before: SourceClaims,
+        after: SourceClaims,
+        places: dict[SourceRef, str],
+        access: DnsAccess,
     ) -> None:
         self.edit, self.before, self.after, self.places, self.access = edit, before, after, places, access
         old, new = before.desired.by_source, after.desired.by_source
@@ -168,10 +173,10 @@ class _Comparison:
             tell(f"{gap}, so DNS deletions, addresses and rival claims may be missing.")
         return DnsPreview(self.entries, len(self.shown & (self.places.keys() - self.after.gone)))
 
-    async def _with_addresses(self) -> Claims:
+    async def _with_addresses(self) -> SourceClaims:
         """As it will be once the objects in the input that wait for an address have one."""
         settings = replace(self.edit.session.use(SourceSettings), default_targets=(_SOME_ADDRESS,))
-        hoped = await Claims(self.after.inventory, chosen_sources(settings)[0]).read(self.access)
+        hoped = await SourceClaims(self.after.inventory, chosen_sources(settings)[0]).read(self.access)
         hoped.policies, hoped.gone = self.after.policies, self.after.gone
         for ref in hoped.objects.keys() - {ref for ref, _ in self.waiting}:
             hoped.desired.put(ref, self.after.desired.by_source[ref])
@@ -261,7 +266,7 @@ class _Comparison:
                 for ref, entry in waiting.items():
                     _report_waiting(ref, entry, name, hoped)
 
-    def _report_write(self, entry: Entry, zone: Zone, write: Write, plan: NamePlan) -> None:
+    def _report_write(self, entry: Entry, zone: Zone, write: RecordWrite, plan: NamePlan) -> None:
         _add_write(entry, write)
         for loss in plan.losses.get(write, ()):
             self.deletions[as_deletion(zone, loss).key] = entry
@@ -323,7 +328,7 @@ def _report_waiting(ref: SourceRef, entry: Entry, name: str, hoped: NamePlan) ->
             entry.stop("conflict", event.message, event.reason)
 
 
-def _add_write(entry: Entry, write: Write) -> None:
+def _add_write(entry: Entry, write: RecordWrite) -> None:
     action = entry.action
     entry.action = "update" if write.before and write.after else "create" if write.after else "delete"
     if action not in ("none", entry.action):
@@ -333,7 +338,7 @@ def _add_write(entry: Entry, write: Write) -> None:
         entry.messages.append(f"only the ownership record changes, to name {write.source}")
 
 
-def _changes(write: Write) -> Iterator[Change]:
+def _changes(write: RecordWrite) -> Iterator[Change]:
     def by_slot(records: Sequence[RecordSet]) -> dict[str, str]:
         paths = (f"{r.type} [{r.set_id}]" if r.set_id else r.type for r in records)
         return {p: str(r).removeprefix(f"{r.name} {p} ") for p, r in zip(paths, records, strict=True)}

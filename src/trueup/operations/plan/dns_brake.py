@@ -8,14 +8,18 @@ from trueup.dns.model.filters import is_managed_name
 from trueup.dns.sync.deletions import as_deletion
 from trueup.dns.sync.zones.zone import staying_kinds
 from trueup.ext import Burst, Deletion, GuardSettings, Ledger
-from trueup.operations.dns.snapshot import Claims, DnsAccess, Zones
+from trueup.operations.dns.snapshot import DnsAccess, SourceClaims, Zones
 from trueup.operations.plan.brake import foretell
 from trueup.operations.plan.edit import Edit
 from trueup.operations.plan.preview import Entry
 
 
 async def ask_brake(
-    edit: Edit, access: DnsAccess, after: Claims, entries: Mapping[tuple[str, str], Entry], namespace: str
+    edit: Edit,
+    access: DnsAccess,
+    after: SourceClaims,
+    entries: Mapping[tuple[str, str], Entry],
+    namespace: str,
 ) -> None:
     """`entries` are by the key of each deletion. `namespace` is one that the install serves."""
     try:
@@ -34,7 +38,7 @@ async def ask_brake(
     foretell(edit, Ledger() if isinstance(state, str) else state.ledger, burst, due, delay)
 
 
-async def _burst(access: DnsAccess, after: Claims, namespace: str) -> Burst:
+async def _burst(access: DnsAccess, after: SourceClaims, namespace: str) -> Burst:
     zones = await Zones(access, None).read(access.provider.accounts(), after)
     for failure in zones.failures.values():
         raise TrueupError(failure)

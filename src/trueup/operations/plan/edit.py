@@ -15,7 +15,7 @@ from trueup.ext import InputError, Namespace, Unreadable
 from trueup.kube.errors import Forbidden, KubeError, NotFound
 from trueup.kube.schema.manifests import Manifests, OtherManifest
 from trueup.managed.pending import PendingDeletion
-from trueup.operations.connection.lookup import Lookup, surviving_annotations
+from trueup.operations.connection.lookup import ClusterLookup, surviving_annotations
 from trueup.operations.connection.session import Session
 from trueup.operations.dns.snapshot import Kind, Listings, is_manifest_of, key_of
 from trueup.operations.plan.base import Base
@@ -37,8 +37,8 @@ def _kustomizations(manifests: Iterable[OtherManifest]) -> list[OtherManifest]:
     return [each for each in manifests if api_group(each) == "kustomize.config.k8s.io"]
 
 
-class Edit(Lookup):
-    """As a Lookup, it gives each Namespace as the change leaves it. `home` is the default one, if given."""
+class Edit(ClusterLookup):
+    """It gives each Namespace as the change leaves it. `home` is the default one, if given."""
 
     def __init__(self, session: Session, manifests: Manifests, base: Base | None, home: str | None) -> None:
         super().__init__(session.cluster)

@@ -4,7 +4,7 @@ import contextlib
 from collections.abc import AsyncIterator
 from typing import TYPE_CHECKING
 
-from trueup.preflight.images.answers import Gone, Manifest
+from trueup.preflight.images.answers import ImageGone, ImageManifest
 from trueup.preflight.images.names import ImageName
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class LazyEcr(contextlib.AsyncExitStack):
 
     _ecr: "Ecr | None" = None
 
-    async def find(self, name: ImageName) -> Manifest | Gone:
+    async def find(self, name: ImageName) -> ImageManifest | ImageGone:
         return await (await self._open()).find(name)
 
     async def manifest(self, name: ImageName) -> bytes:

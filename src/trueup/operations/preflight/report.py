@@ -12,7 +12,7 @@ from trueup.preflight.workloads import WorkloadKey
 
 
 @dataclass(frozen=True)
-class Cause:
+class SharedFinding:
     """A finding, and each workload that has it, with its evidence."""
 
     finding: Finding
@@ -20,7 +20,7 @@ class Cause:
 
 
 @dataclass(frozen=True)
-class Report:
+class PreflightReport:
     results: list[Result]
     # The nodes that are taken to be drained.
     nodes: list[str]
@@ -57,12 +57,14 @@ class Report:
     def used_nodes(self) -> list[str]:
         return sorted({node for nodes in self.placement.values() for node in nodes})
 
-    def causes(self) -> list[Cause]:
+    def causes(self) -> list[SharedFinding]:
         """The worst first, and of those the one that most workloads share."""
-        found: dict[tuple[str, ...], Cause] = {}
+        found: dict[tuple[str, ...], SharedFinding] = {}
         for result in self.in_order():
             for each in result.findings:
-                cause = found.setdefault((each.verdict, each.check, each.cause, each.fix), Cause(each, {}))
+                cause = found.setdefault(
+                    (each.verdict, each.check, each.cause, each.fix), SharedFinding(each, {})
+                )
                 cause.evidence.setdefault(result.key, []).extend(filter(None, [each.evidence]))
         return sorted(found.values(), key=lambda c: (WORST_FIRST.index(c.finding.verdict), -len(c.evidence)))
 

@@ -14,7 +14,7 @@ from trueup.ext import Client, InputError, Namespace, Selector, UnavailableError
 from trueup.kube.schema.validation import suggestion
 from trueup.operations.coredns.live_check import find_verdict_namespace
 from trueup.operations.preflight.own_aws import LazyEcr
-from trueup.operations.preflight.report import Report
+from trueup.operations.preflight.report import PreflightReport
 from trueup.operations.preflight.upgrade import check_upgrade
 from trueup.preflight.checks.standard import standard_checks
 from trueup.preflight.dry_runs import DryRuns
@@ -33,7 +33,7 @@ _AT_ONCE = 256
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class PreflightRequest:
     namespaces: Sequence[str] = ()
     labels: str = ""
     nodes: Sequence[str] = ()
@@ -45,8 +45,11 @@ class Question:
 
 
 async def run_preflight(
-    client: Client, home: str, question: Question, progress: Callable[[int, int], None] = lambda *_: None
-) -> Report:
+    client: Client,
+    home: str,
+    question: PreflightRequest,
+    progress: Callable[[int, int], None] = lambda *_: None,
+) -> PreflightReport:
     """`progress` is told how many workloads are done, and of how many."""
     reader, dry_runs = LiveReader(client), DryRuns(client)
 
@@ -85,7 +88,7 @@ async def run_preflight(
     placement = {
         w.key: sorted({pod.node for r in w.revisions for pod in r.pods if pod.node}) for w in workloads
     }
-    return Report(results, sorted(leaving), placement)
+    return PreflightReport(results, sorted(leaving), placement)
 
 
 async def _require_namespaces(namespaces: Sequence[str], reader: LiveReader) -> None:
@@ -96,7 +99,7 @@ async def _require_namespaces(namespaces: Sequence[str], reader: LiveReader) -> 
                 raise InputError(f"-n: there is no namespace {name}")
 
 
-async def _leaving(question: Question, reader: LiveReader) -> frozenset[str]:
+async def _leaving(question: PreflightRequest, reader: LiveReader) -> frozenset[str]:
     if not (question.nodes or question.nodegroups):
         return frozenset()
     try:

@@ -9,7 +9,7 @@ from trueup.operations.connection.same_cluster import is_same_cluster
 from trueup.preflight.findings import Finding
 from trueup.preflight.model.cluster import Node
 from trueup.preflight.upgrade import (
-    Version,
+    KubernetesVersion,
     control_plane_step,
     kube_proxy_skew,
     kubelet_skew,
@@ -29,7 +29,7 @@ async def check_upgrade(
     cluster_name: str | None,
 ) -> list[Finding]:
     """Nothing found means safe. `nodes` is None if they cannot be read."""
-    target = Version(*map(int, parse_target(to_version).split(".")))
+    target = KubernetesVersion(*map(int, parse_target(to_version).split(".")))
     found = [
         *await _control_plane(client, target),
         *kubelet_skew(nodes, target),
@@ -39,7 +39,7 @@ async def check_upgrade(
     return [dataclasses.replace(finding, check="upgrade") for finding in found]
 
 
-async def _control_plane(client: Client, target: Version) -> list[Finding]:
+async def _control_plane(client: Client, target: KubernetesVersion) -> list[Finding]:
     try:
         reported = str((await client.transport.json("GET", "/version")).get("gitVersion"))
     except KubeError as error:

@@ -59,7 +59,7 @@ class UnhealthyScope(Model):
         return is_below and self.cause[:ENOUGH_TO_TELL] in parent.cause
 
 
-class Install(Model):
+class InstallStatus(Model):
     namespace: str
     config_map: str
     age_seconds: float
@@ -108,7 +108,7 @@ class StrandedObject(NamedObject):
 
 class Overview(Model):
     verdict: OverallHealth
-    installs: list[Install]
+    installs: list[InstallStatus]
     holds: list[WaitingHold]
     coredns: list[RestartSafety]
     preflight: list[WorkloadSafety]
@@ -218,14 +218,14 @@ def without_times(reading: Overview | str) -> object:
     return installs, replace(reading, installs=[], preflight=preflight)
 
 
-def _overall_health(installs: Sequence[Install], *problems: Sequence[object]) -> OverallHealth:
+def _overall_health(installs: Sequence[InstallStatus], *problems: Sequence[object]) -> OverallHealth:
     if all(install.stale for install in installs):
         return "unknown"
     troubled = any(i.stale or i.unhealthy or not i.report.ready for i in installs)
     return "attention" if troubled or any(problems) else "healthy"
 
 
-async def _installs(reader: ClusterReader, namespace: str | None, home: str) -> list[Install]:
+async def _installs(reader: ClusterReader, namespace: str | None, home: str) -> list[InstallStatus]:
     if namespace:
         stored = await reader.within(ConfigMap, [namespace], labels=REPORT_LABEL)
     else:
@@ -239,7 +239,7 @@ async def _installs(reader: ClusterReader, namespace: str | None, home: str) -> 
         age, (home, name) = time.time() - epoch_seconds(report.published_at), config_map.key
         stale = report.is_stale(time.time())
         installs.append(
-            Install(
+            InstallStatus(
                 namespace=home,
                 config_map=name,
                 age_seconds=round(max(age, 0), 1),
@@ -262,12 +262,12 @@ def _unhealthy(scope: HealthReport, above: list[str]) -> Iterator[UnhealthyScope
         yield from _unhealthy(child, path)
 
 
-def _running(controller: str, installs: Sequence[Install]) -> list[Install]:
+def _running(controller: str, installs: Sequence[InstallStatus]) -> list[InstallStatus]:
     return [i for i in installs if any(child.name == controller for child in i.report.health.children)]
 
 
 async def _coredns(
-    reader: ClusterReader, installs: Sequence[Install]
+    reader: ClusterReader, installs: Sequence[InstallStatus]
 ) -> tuple[list[RestartSafety], list[DegradedAddon]]:
     found, degraded = list[RestartSafety](), dict[str, DegradedAddon]()
     for home in sorted({install.namespace for install in _running("coredns", installs)}):
@@ -307,7 +307,7 @@ def _unconfirmed(one: RestartSafety) -> RestartSafety:
 
 
 async def _at_home(
-    kind: type[R], reader: ClusterReader, namespace: str | None, home: str, installs: Sequence[Install]
+    kind: type[R], reader: ClusterReader, namespace: str | None, home: str, installs: Sequence[InstallStatus]
 ) -> list[R]:
     """The objects of a kind that lives in the operator's namespace."""
     if namespace:
@@ -334,7 +334,7 @@ def _waiting(holds: Sequence[Hold]) -> list[WaitingHold]:
 
 
 async def _objects(
-    reader: ClusterReader, namespace: str | None, home: str, installs: Sequence[Install]
+    reader: ClusterReader, namespace: str | None, home: str, installs: Sequence[InstallStatus]
 ) -> list[Found]:
     confined = bool(installs) and all(install.report.namespaces is not None for install in installs)
     watched = {name for install in installs for name in install.report.namespaces or ()}
@@ -362,7 +362,7 @@ async def _objects(
     return objects
 
 
-def _stranded(objects: Sequence[Found], installs: Sequence[Install]) -> list[StrandedObject]:
+def _stranded(objects: Sequence[Found], installs: Sequence[InstallStatus]) -> list[StrandedObject]:
     found = []
     for api, obj in objects:
         name, namespace = obj.metadata.name, obj.metadata.namespace
@@ -376,7 +376,7 @@ def _stranded(objects: Sequence[Found], installs: Sequence[Install]) -> list[Str
     return found
 
 
-def _covering(namespace: str, installs: Sequence[Install]) -> list[Install]:
+def _covering(namespace: str, installs: Sequence[InstallStatus]) -> list[InstallStatus]:
     return [each for each in installs if not each.stale and (not namespace or each.report.watches(namespace))]
 
 
@@ -385,14 +385,14 @@ def _controller_names(api: Api) -> tuple[str, str]:
     return api.kind.lower(), f"{api.kind.lower()}.{api.group.partition('.')[0]}"
 
 
-def _is_unserved(api: Api, covering: Sequence[Install]) -> bool:
+def _is_unserved(api: Api, covering: Sequence[InstallStatus]) -> bool:
     """Only trueup's own kinds are known to have a controller of their name."""
     if not (covering and api.namespaced and api.group.endswith("aws.trueup.dev")):
         return False
     return not _running(_controller_names(api)[api.group != "aws.trueup.dev"], covering)
 
 
-def _why_unattended(api: Api, namespace: str, installs: Sequence[Install]) -> str | None:
+def _why_unattended(api: Api, namespace: str, installs: Sequence[InstallStatus]) -> str | None:
     if not (covering := _covering(namespace, installs)):
         return "no operator with a fresh report watches it"
     if _is_unserved(api, covering):

@@ -26,7 +26,7 @@ class Placed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ask:
+class PendingPod:
     """A pod that looks for a node."""
 
     pod: Placed  # whose node is the one to try first
@@ -83,7 +83,7 @@ class Capacity:
     def free(self, resource: str) -> int:
         return sum(max(0, room[resource] - self._used[name][resource]) for name, room in self._room.items())
 
-    def find_node(self, ask: Ask, candidates: Iterable[str] | None = None) -> str | Counter[str]:
+    def find_node(self, ask: PendingPod, candidates: Iterable[str] | None = None) -> str | Counter[str]:
         """A node that fits, or how many of the eligible ones fail for each reason."""
         filters: list[_Filter] = [partial(_volume_conflict, ask.volumes), partial(self._crowding, ask)]
         if not ask.spec.node_name:
@@ -95,7 +95,7 @@ class Capacity:
             reasons[reason] += 1
         return reasons
 
-    def _crowding(self, ask: Ask, node: Node) -> str | None:
+    def _crowding(self, ask: PendingPod, node: Node) -> str | None:
         name, wanted = node.metadata.name, ask.pod.footprint
         for resource, amount in wanted.requests.items():
             lack = self._used[name][resource] + amount - self._room[name][resource]
@@ -114,7 +114,7 @@ class Capacity:
                 return f"with the host port {port.host_port} taken"
         return None
 
-    def _affinity(self, ask: Ask) -> _Filter:
+    def _affinity(self, ask: PendingPod) -> _Filter:
         terms, home = ask.spec.affinity.pod_affinity.required, ask.pod.namespace
         peers = [
             pod
@@ -132,7 +132,7 @@ class Capacity:
 
         return check
 
-    def _anti_affinity(self, ask: Ask) -> _Filter:
+    def _anti_affinity(self, ask: PendingPod) -> _Filter:
         home = ask.pod.namespace
         clashes = [(pod, term) for term in ask.pod.footprint.repels for pod in self._matching(term, home)]
         clashes += [
@@ -152,7 +152,7 @@ class Capacity:
 
         return check
 
-    def _spreads(self, ask: Ask) -> Iterator[_Filter]:
+    def _spreads(self, ask: PendingPod) -> Iterator[_Filter]:
         hard = [
             each
             for each in ask.spec.topology_spread_constraints
@@ -161,7 +161,7 @@ class Capacity:
         keys = {each.topology_key for each in hard}
         return (self._spread(ask, each, keys) for each in hard)
 
-    def _spread(self, ask: Ask, spread: Spread, keys: set[str]) -> _Filter:
+    def _spread(self, ask: PendingPod, spread: Spread, keys: set[str]) -> _Filter:
         domain_of = {
             name: node.metadata.labels[spread.topology_key]
             for name, node in self.nodes.items()

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from trueup.preflight.checks.nodes import eligible_nodes, placement_of
 from trueup.preflight.findings import NO_POD, CannotTell, Finding
-from trueup.preflight.images.answers import Gone, Manifest, Refused, runs_on
+from trueup.preflight.images.answers import ImageGone, ImageManifest, PullRefused, runs_on
 from trueup.preflight.images.logins import Login, logins_for
 from trueup.preflight.images.lookup import Answer, Images
 from trueup.preflight.images.names import ImageName, parse_image, parse_image_id
@@ -60,10 +60,10 @@ async def _judge(
     tries: Sequence[Login | None] = logins[:_MOST_LOGINS] or (None,)
     failures: list[Answer] = []
     for login in tries:
-        if isinstance(answer := await images.find(name, login), Manifest):
+        if isinstance(answer := await images.find(name, login), ImageManifest):
             break
         failures.append(answer)
-    if not isinstance(answer, Manifest):
+    if not isinstance(answer, ImageManifest):
         found = [_failure(name, failures, secrets, len(logins), new.namespace)]
     elif use.is_volume:  # It needs no platform, and a pod's status does not say which digest it got.
         found = []
@@ -88,7 +88,7 @@ def _failure(
     if logins > _MOST_LOGINS:
         cause = f"only {_MOST_LOGINS} of the {logins} logins for {name.registry} were tried"
         unread = Finding("unknown", cause, "Remove the logins that are no longer valid")
-    gone = next((each for each in answers if isinstance(each, Gone)), None)
+    gone = next((each for each in answers if isinstance(each, ImageGone)), None)
     if gone and gone.is_archived:
         return Finding(
             "unsafe", f"the image {name} is archived", "Restore it in ECR, and wait until it is active"
@@ -99,7 +99,7 @@ def _failure(
         return Finding("unsafe", f"the image {name} is gone from its registry", fix, f": {gone.code}")
     if unread:
         return dataclasses.replace(unread, evidence=f": {name} may need a login")
-    code = next(f": {each.code}" for each in answers if isinstance(each, Refused))
+    code = next(f": {each.code}" for each in answers if isinstance(each, PullRefused))
     if logins:
         sent = ", ".join(
             f"{namespace}/{key}" for key, ring in secrets.keyrings.items() if logins_for(name, ring)
@@ -126,7 +126,7 @@ def _running(pods: Sequence[Pod], container: str) -> list[tuple[Pod, ImageName]]
 
 
 async def _moved(
-    name: ImageName, found: Manifest, use: _Use, running: Sequence[tuple[Pod, ImageName]], images: Images
+    name: ImageName, found: ImageManifest, use: _Use, running: Sequence[tuple[Pod, ImageName]], images: Images
 ) -> list[Finding]:
     digests = {id.reference for _, id in running}
     if name.is_pinned or found.digest in digests:
@@ -149,7 +149,7 @@ async def _moved(
 async def _platform(
     name: ImageName,
     login: Login | None,
-    found: Manifest,
+    found: ImageManifest,
     running: Sequence[tuple[Pod, ImageName]],
     new: Replacement,
     survey: Survey,

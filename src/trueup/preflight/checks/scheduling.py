@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from trueup.ext import Namespace
-from trueup.preflight.checks.capacity import Ask, Capacity, Placed
+from trueup.preflight.checks.capacity import Capacity, PendingPod, Placed
 from trueup.preflight.checks.nodes import eligible_nodes, mismatch, placement_of, staying_nodes
 from trueup.preflight.checks.references import own_claims
 from trueup.preflight.findings import NO_POD, CannotTell, Finding
@@ -41,7 +41,7 @@ async def _run(new: Replacement, survey: Survey) -> list[Finding]:
     ]
     eligible, footprint = await survey.once(eligible_nodes, placement_of(new.spec)), new.spec.footprint
     asks = [
-        Ask(
+        PendingPod(
             pod=Placed(new.namespace, new.labels, footprint, pod.node if pod else ""),
             spec=new.spec,
             eligible=eligible,
@@ -70,14 +70,14 @@ async def _run(new: Replacement, survey: Survey) -> list[Finding]:
 SCHEDULING = Check("scheduling", _run)
 
 
-def _replace(ask: Ask, old: Placed | None, capacity: Capacity) -> str | Counter[str]:
+def _replace(ask: PendingPod, old: Placed | None, capacity: Capacity) -> str | Counter[str]:
     """The old pod makes room, so its own node nearly always fits."""
     with capacity.without(old):
         at_home = capacity.find_node(ask, [ask.pod.node])
         return at_home if isinstance(at_home, str) else capacity.find_node(ask)
 
 
-def _place_all(asks: Iterable[Ask], capacity: Capacity) -> list[str | Counter[str]]:
+def _place_all(asks: Iterable[PendingPod], capacity: Capacity) -> list[str | Counter[str]]:
     """Each takes its place before the next looks for one. It leaves `capacity` as it was."""
     answers, added = [], []
     for ask in asks:
@@ -96,7 +96,7 @@ def _on_own_nodes(new: Replacement, cluster: _Cluster) -> list[Finding]:
     for pod in new.pods:
         if old := cluster.placed.get(pod.metadata.uid):
             again = dataclasses.replace(old, footprint=new.spec.footprint)
-            ask = Ask(pod=again, spec=spec, eligible={pod.node: cluster.capacity.nodes[pod.node]})
+            ask = PendingPod(pod=again, spec=spec, eligible={pod.node: cluster.capacity.nodes[pod.node]})
             if isinstance(answer := _replace(ask, old, cluster.capacity), Counter):
                 stuck[pod.metadata.name] = answer
     reasons = sum(stuck.values(), Counter[str]())
@@ -172,7 +172,7 @@ async def _crowding_together(survey: Survey) -> tuple[Finding, set[str]] | None:
                 volumes = await _volumes(spec.claims, pod.metadata.namespace, survey)
             except CannotTell:
                 volumes = []
-            ask = Ask(pod=_as_placed(pod), spec=spec, eligible=eligible, volumes=volumes)
+            ask = PendingPod(pod=_as_placed(pod), spec=spec, eligible=eligible, volumes=volumes)
             if isinstance(capacity.find_node(ask), str):  # Otherwise it has a finding of its own.
                 asks[pod.metadata.uid] = ask
     hardest_first = dict(sorted(asks.items(), key=lambda item: _ease(item[1])))
@@ -191,7 +191,7 @@ async def _crowding_together(survey: Survey) -> tuple[Finding, set[str]] | None:
     return Finding("unknown", "each drained pod fits somewhere, but they may not all fit together", fix), left
 
 
-def _ease(ask: Ask) -> tuple[int, ...]:
+def _ease(ask: PendingPod) -> tuple[int, ...]:
     requests = ask.pod.footprint.requests
     return (
         -ask.spec.priority,

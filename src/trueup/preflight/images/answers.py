@@ -25,7 +25,7 @@ _ALSO_RUNS = {"amd64": "386", "arm64": "arm"}
 
 
 @dataclass(frozen=True, slots=True)
-class Manifest:
+class ImageManifest:
     """With only a digest, the image exists and its manifest has not been read."""
 
     digest: str
@@ -41,13 +41,13 @@ class Manifest:
 
 
 @dataclass(frozen=True, slots=True)
-class Gone:
+class ImageGone:
     code: str
     is_archived: bool = False
 
 
 @dataclass(frozen=True, slots=True)
-class Refused:
+class PullRefused:
     code: str
 
 
@@ -84,14 +84,14 @@ def decode(body: bytes, kind: type[T]) -> T | None:
         return None
 
 
-def read_manifest(name: ImageName, body: bytes) -> Manifest:
+def read_manifest(name: ImageName, body: bytes) -> ImageManifest:
     document, digest = decode(body, _Document), _digest(body, name.reference if name.is_pinned else "sha256")
     if document and document.schema_version == 2 and (digest == name.reference or not name.is_pinned):
         if entries := document.manifests:
             platforms = frozenset(str(each.platform or ANY_PLATFORM) for each in entries)
-            return Manifest(digest, frozenset(each.digest for each in entries), platforms)
+            return ImageManifest(digest, frozenset(each.digest for each in entries), platforms)
         if document.config and DIGEST.fullmatch(document.config.digest):
-            return Manifest(digest, config=document.config.digest)
+            return ImageManifest(digest, config=document.config.digest)
     raise nonsense(name.registry)
 
 

@@ -7,7 +7,13 @@ from typing import Protocol, Self, TypeVar
 from yarl import URL
 
 from trueup.preflight.findings import CannotTell, Finding
-from trueup.preflight.images.answers import Gone, Manifest, Refused, read_manifest, read_platform
+from trueup.preflight.images.answers import (
+    ImageGone,
+    ImageManifest,
+    PullRefused,
+    read_manifest,
+    read_platform,
+)
 from trueup.preflight.images.logins import Login
 from trueup.preflight.images.names import ImageName
 from trueup.preflight.images.oci import Oci, unexpected
@@ -17,13 +23,13 @@ from trueup.preflight.memo import Memo
 
 T = TypeVar("T")
 # A Finding is an unknown one.
-Answer = Manifest | Gone | Refused | Finding
+Answer = ImageManifest | ImageGone | PullRefused | Finding
 
 
 class Ecr(Protocol):
     """Failures are CannotTell, and Unreachable if the region's other images would fail too."""
 
-    async def find(self, name: ImageName) -> Manifest | Gone: ...
+    async def find(self, name: ImageName) -> ImageManifest | ImageGone: ...
 
     async def manifest(self, name: ImageName) -> bytes:
         """ECR counts it as a pull."""
@@ -41,7 +47,7 @@ class Images:
         self._answers = Memo[tuple[ImageName, Login | None], Answer]()
         self._unfit: set[tuple[ImageName, Login | None]] = set()
         # These two are by digest, so only their failures can change.
-        self._manifests = Memo[ImageName, Manifest | Finding]()
+        self._manifests = Memo[ImageName, ImageManifest | Finding]()
         self._platforms = Memo[tuple[ImageName, Login | None], frozenset[str] | Finding]()
 
     async def __aenter__(self) -> Self:
@@ -57,7 +63,7 @@ class Images:
         self._turns.forget_failures()
         unfit, self._unfit = self._unfit, set()
         await self._answers.refresh(
-            lambda key, answer: not only_failures or not isinstance(answer, Manifest) or key in unfit
+            lambda key, answer: not only_failures or not isinstance(answer, ImageManifest) or key in unfit
         )
         for memo in (self._manifests, self._platforms):
             await memo.refresh(lambda _, answer: isinstance(answer, Finding))
@@ -72,30 +78,30 @@ class Images:
             memo.forget_unasked()
 
     async def find(self, name: ImageName, login: Login | None) -> Answer:
-        known: Manifest | None = None
+        known: ImageManifest | None = None
 
         async def fetch() -> Answer:
             nonlocal known
             if name.in_ecr:
                 return await self._ask_ecr(name, lambda ecr: ecr.find(name))
             answer = await self._oci.find(name, login, known)
-            known = answer if isinstance(answer, Manifest) else None
+            known = answer if isinstance(answer, ImageManifest) else None
             return answer
 
         return await self._answers.get((name, login), functools.partial(_or_finding, fetch))
 
-    async def read(self, name: ImageName, found: Manifest) -> Manifest:
+    async def read(self, name: ImageName, found: ImageManifest) -> ImageManifest:
         """ECR tells of an image without giving its manifest."""
         pinned = name._replace(reference=found.digest)
 
-        async def fetch() -> Manifest:
+        async def fetch() -> ImageManifest:
             return read_manifest(pinned, await self._ask_ecr(pinned, lambda ecr: ecr.manifest(pinned)))
 
         if found.is_read:
             return found
         return _or_raise(await self._manifests.get(pinned, functools.partial(_or_finding, fetch)))
 
-    async def platforms(self, name: ImageName, login: Login | None, found: Manifest) -> frozenset[str]:
+    async def platforms(self, name: ImageName, login: Login | None, found: ImageManifest) -> frozenset[str]:
         manifest = await self.read(name, found)
 
         async def fetch() -> frozenset[str]:

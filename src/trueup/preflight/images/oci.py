@@ -7,7 +7,14 @@ import msgspec
 from yarl import URL
 
 from trueup.preflight.findings import CannotTell
-from trueup.preflight.images.answers import Gone, Manifest, Refused, decode, nonsense, read_manifest
+from trueup.preflight.images.answers import (
+    ImageGone,
+    ImageManifest,
+    PullRefused,
+    decode,
+    nonsense,
+    read_manifest,
+)
 from trueup.preflight.images.logins import Login
 from trueup.preflight.images.names import ImageName
 from trueup.preflight.images.web import Reply, Web, base_url
@@ -48,12 +55,12 @@ class Oci:
         self._asked = set()
 
     async def find(
-        self, name: ImageName, login: Login | None, known: Manifest | None
-    ) -> Manifest | Gone | Refused:
+        self, name: ImageName, login: Login | None, known: ImageManifest | None
+    ) -> ImageManifest | ImageGone | PullRefused:
         path = f"manifests/{name.reference}"
         if known:  # Docker Hub counts a GET as a pull.
             reply = await self._request(name, login, "HEAD", path)
-            if isinstance(reply, Refused):
+            if isinstance(reply, PullRefused):
                 return reply
             digest = known.digest if name.is_pinned else reply.headers.get("Docker-Content-Digest")
             if reply.status == 200 and digest == known.digest:
@@ -61,27 +68,29 @@ class Oci:
             if reply.status == 429 or reply.status >= 500:
                 raise unexpected(name, reply)
         reply = await self._request(name, login, "GET", path)
-        if isinstance(reply, Refused):
+        if isinstance(reply, PullRefused):
             return reply
         if reply.status == 200:
             return read_manifest(name, reply.body)
         # Any web server can say 404, and one that the login did not reach may hide the image.
         if reply.status == 404 and (code := _code(reply, _GONE)) and not (login and reply.is_redirected):
-            return Gone(code)
+            return ImageGone(code)
         raise unexpected(name, reply)
 
     async def blob(self, name: ImageName, login: Login | None, digest: str) -> bytes:
         reply = await self._request(name, login, "GET", f"blobs/{digest}")
-        if isinstance(reply, Refused):
+        if isinstance(reply, PullRefused):
             raise nonsense(name.registry)
         if reply.status != 200:
             raise unexpected(name, reply)
         return reply.body
 
-    async def _request(self, name: ImageName, login: Login | None, method: str, path: str) -> Reply | Refused:
+    async def _request(
+        self, name: ImageName, login: Login | None, method: str, path: str
+    ) -> Reply | PullRefused:
         url = base_url(name.registry).with_path(f"/v2/{name.repository}/{path}")
         self._asked.add(key := (name.registry, login))
-        first: Reply | Refused | CannotTell | None = None
+        first: Reply | PullRefused | CannotTell | None = None
         if remembered := self._challenges.get(key):
             try:
                 first = await self._answer(remembered, name, login, method, url)
@@ -94,7 +103,7 @@ class Oci:
         if (challenge := _challenge(reply)) is None:
             return reply
         if challenge.scheme == "basic" and login is None:
-            return Refused("HTTP 401")
+            return PullRefused("HTTP 401")
         if challenge != remembered or first is None:
             self._challenges[key] = challenge
             return await self._answer(challenge, name, login, method, url)
@@ -104,7 +113,7 @@ class Oci:
 
     async def _answer(
         self, challenge: _Challenge, name: ImageName, login: Login | None, method: str, url: URL
-    ) -> Reply | Refused:
+    ) -> Reply | PullRefused:
         authorization = f"Basic {login.basic}" if login else None
         if challenge.scheme == "bearer":
             # The scope is ours, and never more than a pull.
@@ -153,11 +162,11 @@ def _challenge(reply: Reply) -> _Challenge | None:
     return challenge if challenge.scheme in ("basic", "bearer") else None
 
 
-def _refusal(reply: Reply) -> Refused | None:
+def _refusal(reply: Reply) -> PullRefused | None:
     """A bare 403 may be a firewall's, which would let the nodes through."""
     code = _code(reply, _DENIED)
     is_refusal = reply.status == 401 or (reply.status == 403 and code)
-    return Refused(code or "HTTP 401") if is_refusal and not reply.is_redirected else None
+    return PullRefused(code or "HTTP 401") if is_refusal and not reply.is_redirected else None
 
 
 def _code(reply: Reply, known: tuple[str, ...]) -> str | None:

@@ -16,7 +16,7 @@ _FAILURES = 3
 _PAUSE_SECONDS = 30
 
 
-class Unreachable(CannotTell):
+class RegistryUnreachable(CannotTell):
     """A failure that the next request to the same server would meet too."""
 
 
@@ -48,7 +48,7 @@ class Turns:
                     except TimeoutError:
                         cause = f"{label} did not answer within {self._timeout:g} s"
                         server.why = cause, "Check the network between trueup and the registry"
-                    except Unreachable as error:
+                    except RegistryUnreachable as error:
                         server.why = error.finding.cause, error.finding.fix
                     else:
                         server.failures = 0

@@ -12,7 +12,7 @@ from trueup.preflight.findings import CannotTell
 from trueup.preflight.images.addresses import is_loopback, may_connect, may_request
 from trueup.preflight.images.answers import MEDIA_TYPES, nonsense
 from trueup.preflight.images.names import DOCKER_HUB
-from trueup.preflight.images.turns import Turns, Unreachable
+from trueup.preflight.images.turns import RegistryUnreachable, Turns
 
 # The size of manifest that the OCI specification asks registries to take.
 MOST_BYTES = 4 * 1024 * 1024
@@ -94,14 +94,14 @@ class Web:
                 return Reply(response.status, response.headers, bytes(body))
         except aiohttp.ClientSSLError:
             fix = "Check its certificate. To trust a private authority, set SSL_CERT_FILE"
-            raise Unreachable(f"TLS with the registry {registry} failed", fix) from None
+            raise RegistryUnreachable(f"TLS with the registry {registry} failed", fix) from None
         except aiohttp.InvalidURL:
             raise _forbidden(registry) from None
         except (aiohttp.ClientConnectionError, OSError) as error:
             if isinstance(error.__cause__, ForbiddenAddress):
                 raise _forbidden(registry) from None
             fix = "Check the network between trueup and the registry"
-            raise Unreachable(f"the registry {registry} cannot be reached", fix) from None
+            raise RegistryUnreachable(f"the registry {registry} cannot be reached", fix) from None
         except (aiohttp.ClientError, ValueError):
             raise nonsense(registry) from None
 

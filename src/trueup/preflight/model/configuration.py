@@ -14,7 +14,7 @@ _DATA = ("f:data", "f:binaryData", "f:stringData")
 _LOGIN_KEYS = {"kubernetes.io/dockerconfigjson": ".dockerconfigjson", "kubernetes.io/dockercfg": ".dockercfg"}
 
 
-class Write(Model):
+class ManagedFieldsEntry(Model):
     """The last write of one field manager, with all the fields that it owns."""
 
     time: str | None = None
@@ -25,7 +25,7 @@ class Write(Model):
 
 
 class WrittenMetadata(Metadata):
-    managed_fields: tuple[Write, ...] = ()
+    managed_fields: tuple[ManagedFieldsEntry, ...] = ()
 
 
 class Configuration(Resource):

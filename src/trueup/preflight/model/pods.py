@@ -33,7 +33,7 @@ class Named(Model):
     name: str = ""
 
 
-class Source(Named):
+class ConfigSource(Named):
     """A ConfigMap or a Secret, or one key of it."""
 
     key: str = ""
@@ -41,8 +41,8 @@ class Source(Named):
 
 
 class ValueFrom(Model):
-    config_map_key_ref: Source | None = None
-    secret_key_ref: Source | None = None
+    config_map_key_ref: ConfigSource | None = None
+    secret_key_ref: ConfigSource | None = None
 
 
 class Variable(Named):
@@ -51,8 +51,8 @@ class Variable(Named):
 
 
 class EnvFrom(Model):
-    config_map_ref: Source | None = None
-    secret_ref: Source | None = None
+    config_map_ref: ConfigSource | None = None
+    secret_ref: ConfigSource | None = None
 
 
 class Port(Model):

@@ -14,7 +14,7 @@ from trueup.preflight.checks.admission import ADMISSION
 from trueup.preflight.checks.drain import pod_webhooks, served_webhooks
 from trueup.preflight.checks.standard import standard_checks
 from trueup.preflight.dry_runs import DryRuns
-from trueup.preflight.edits import Edits
+from trueup.preflight.edits import ConfigEdits
 from trueup.preflight.examine import Result, examine
 from trueup.preflight.findings import CannotTell, Finding
 from trueup.preflight.images.lookup import Images
@@ -41,7 +41,7 @@ class Monitor:
 
     def __init__(self, ctx: LoopContext, images: Images, components: Sequence[Check]) -> None:
         self._ctx, self._settings, self._images = ctx, ctx.use(PreflightSettings), images
-        self._dry_runs, self._edits = DryRuns(ctx.client), Edits()
+        self._dry_runs, self._edits = DryRuns(ctx.client), ConfigEdits()
         self._canaries, self._publisher = Canaries(ctx), Publisher(ctx)
         self._checks = standard_checks(images, [*components, self._canaries.check])
         self._caches = [ctx.cache(each.kind) for each in watches(secrets=self._settings.preflight_secrets)]

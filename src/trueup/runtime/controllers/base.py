@@ -9,7 +9,7 @@ from typing import Any
 from trueup.kube.informer.informer import Informer, Phase
 from trueup.kube.informer.store import Delta
 from trueup.runtime.context import ControllerState
-from trueup.runtime.controllers.checks import Check
+from trueup.runtime.controllers.checks import ControllerCheck
 from trueup.runtime.definitions import ControllerDefinition, ReconcilerDefinition
 from trueup.runtime.health import rules
 from trueup.runtime.health.rules import HEALTHY, ControllerHealth, HealthStatus
@@ -58,7 +58,7 @@ class Controller(abc.ABC):
         # If a kind is watched twice, reads go to its first watch.
         caches = {cache.watch.kind: cache for cache in reversed(every)}
         self._state = ControllerState(name=self.name, env=env, health=self.health, caches=caches)
-        self._checks = [Check(job, self._state) for job in definition.checks]
+        self._checks = [ControllerCheck(job, self._state) for job in definition.checks]
         self._state.rechecks = [check.hasten for check in self._checks]
         self._namespaces: dict[str, HealthStatus] = {}
         self._started = False

@@ -13,7 +13,7 @@ from trueup.runtime.outcomes import FatalError
 from trueup.runtime.telemetry.logs import describe
 
 
-class Check:
+class ControllerCheck:
     def __init__(self, job: Job, state: ControllerState) -> None:
         self.status = HealthStatus(State.STARTING, "running its checks")
         self._job, self._state, self._env = job, state, state.env

@@ -15,7 +15,7 @@ from trueup.kube.schema.zero_values import with_zero_values
 
 
 @dataclass(frozen=True, kw_only=True)
-class Version:
+class ServedVersion:
     kind: type[Resource]
     to_hub: Callable[[Any], Resource]
     from_hub: Callable[[Any], Resource]
@@ -27,9 +27,9 @@ class Version:
 @dataclass
 class VersionedKind:
     hub: type[Resource]
-    others: dict[str, Version] = field(default_factory=dict)  # by apiVersion
+    others: dict[str, ServedVersion] = field(default_factory=dict)  # by apiVersion
 
-    def add(self, version: Version) -> None:
+    def add(self, version: ServedVersion) -> None:
         api, hub = version.kind.api, self.hub.api
         if (api.kind, api.qualified, api.namespaced) != (hub.kind, hub.qualified, hub.namespaced):
             raise InputError(
@@ -74,7 +74,7 @@ class VersionedKind:
         kept = {name: value for name, value in manifest.get("metadata", {}).items() if name not in meta}
         return exact_manifest(converted) | {"metadata": kept | {k: v for k, v in meta.items() if v}}
 
-    def _version(self, api_version: str) -> Version:
+    def _version(self, api_version: str) -> ServedVersion:
         if api_version not in self.others:
             raise TrueupError(f"this operator knows no version {api_version} of {self.hub.api.kind}")
         return self.others[api_version]

@@ -15,7 +15,7 @@ from yarl import URL
 
 from trueup import TrueupError
 from trueup.coredns.cluster.workload import Pod, PodSpec
-from trueup.coredns.rehearsal.rewrite import NotLocal, Placement, rewrite
+from trueup.coredns.rehearsal.rewrite import NotLocal, PortMap, rewrite
 from trueup.sandbox.node import addon
 from trueup.sandbox.processes import Child, ProcessGroup
 
@@ -75,7 +75,7 @@ class Container:
         )
         self.started_at = 0.0
         self._corefile, self._kubeconfig = self.directory / "Corefile", self.directory / "kubeconfig"
-        self._placement = Placement(
+        self._placement = PortMap(
             address=self.address,
             dns_port=spec.port("dns", addon.DNS_PORT),
             health_port=spec.probed_port(spec.coredns.liveness_probe, addon.HEALTH_PORT),

@@ -20,7 +20,7 @@ from trueup.aws.accounts.callers import Callers
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError
 from trueup.aws.eks.base import NOT_FOUND
-from trueup.aws.outlook import Install
+from trueup.aws.outlook import InstallContext
 from trueup.aws.settings import AwsSettings
 from trueup.coredns.cluster.stored import current_verdict, rollback_command
 from trueup.ext import KubeError
@@ -57,7 +57,7 @@ async def gate(
     aws: Caller,
     cluster: str,
     group: str,
-    ctx: Install,
+    ctx: InstallContext,
     action: str,
     fields: Sequence[str] = (),
     unknowns: list[str] | None = None,
@@ -97,7 +97,7 @@ async def own_nodes(aws: Caller, cluster: str, group: str, ctx: Context) -> list
     return [Objection("OperatorRunsHere", message, approvable=False)]
 
 
-async def _other_cluster(aws: Caller, cluster: str, ctx: Install) -> _Doubt | None:
+async def _other_cluster(aws: Caller, cluster: str, ctx: InstallContext) -> _Doubt | None:
     home = ctx.use(AwsSettings).cluster_name
     if home is None:
         cause = "--cluster-name is not set"
@@ -110,7 +110,7 @@ async def _other_cluster(aws: Caller, cluster: str, ctx: Install) -> _Doubt | No
     return "ClusterUnverified", f"CoreDNS in the cluster {cluster} cannot be checked, because {cause}"
 
 
-async def _dns(ctx: Install) -> _Doubt | None:
+async def _dns(ctx: InstallContext) -> _Doubt | None:
     try:
         verdict = await current_verdict(ctx.client, ctx.operator_namespace)
     except TrueupError as error:
@@ -133,7 +133,7 @@ async def _dns(ctx: Install) -> _Doubt | None:
     )
 
 
-async def _workloads(group: str, ctx: Install, unknowns: list[str] | None) -> _Doubt | None:
+async def _workloads(group: str, ctx: InstallContext, unknowns: list[str] | None) -> _Doubt | None:
     if PREFLIGHT not in ctx.use(Settings).controllers:
         return None
     try:

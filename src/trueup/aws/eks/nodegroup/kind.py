@@ -30,7 +30,7 @@ from trueup.aws.eks.nodegroup.spec import (
     NodegroupUpdate,
 )
 from trueup.aws.kind import refusals
-from trueup.aws.outlook import Consequence, Install, Outlook
+from trueup.aws.outlook import Consequence, InstallContext, Outlook
 from trueup.coredns.cluster.stored import VERDICT_RIGHTS
 from trueup.ext import Change, Started, idempotency_token
 
@@ -239,7 +239,7 @@ class Nodegroups(EksKind[Nodegroup, NodegroupSpec]):
     def remarks(self) -> Sequence[str]:
         return [_OUTGROWN] if rules.outgrew_release(self.spec) else []
 
-    async def _gate(self, ctx: Install, action: str, fields: Sequence[str] = ()) -> list[Objection]:
+    async def _gate(self, ctx: InstallContext, action: str, fields: Sequence[str] = ()) -> list[Objection]:
         return await gate(self.aws, self.spec.cluster_name, self.spec.name, ctx, action, fields)
 
     async def create(self, plan: Plan[NodegroupSpec], owner: Owner, ctx: Context) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 
 from trueup.coredns.corefile.lexer import Token
 from trueup.coredns.corefile.parser import refusal
-from trueup.coredns.corefile.plugins.dispenser import Reader, Rule
-from trueup.coredns.versions import Version
+from trueup.coredns.corefile.plugins.dispenser import Dispenser, Rule
+from trueup.coredns.versions import CoreDnsVersion
 from trueup.ext import parse_duration
 
 Check = Callable[[Token], object]
@@ -140,7 +140,7 @@ def count(name: Token, args: list[Token], least: int, most: int) -> None:
 def line(*checks: Check, least: int = 0, most: int = ANY_NUMBER, others: Check = anything) -> Rule:
     """Takes the rest of the line."""
 
-    def rule(reader: Reader) -> None:
+    def rule(reader: Dispenser) -> None:
         name, args = reader.current, reader.remaining()
         count(name, args, least, most)
         for index, token in enumerate(args):
@@ -152,7 +152,7 @@ def line(*checks: Check, least: int = 0, most: int = ANY_NUMBER, others: Check =
 def one(check: Check = anything) -> Rule:
     """Takes one word, and leaves the rest of the line to be read as further properties."""
 
-    def rule(reader: Reader) -> None:
+    def rule(reader: Dispenser) -> None:
         if not reader.next_arg():
             count(reader.current, [], 1, 1)
         check(reader.current)
@@ -160,19 +160,19 @@ def one(check: Check = anything) -> Rule:
     return rule
 
 
-def flag(reader: Reader) -> None:
+def flag(reader: Dispenser) -> None:
     if extra := reader.peek_arg():
         count(reader.current, [extra], 0, 0)
 
 
-def since(major: int, minor: int, patch: int, rule: Rule = Reader.remaining) -> Rule:
+def since(major: int, minor: int, patch: int, rule: Rule = Dispenser.remaining) -> Rule:
     """A property that came with that version."""
 
-    def dated(reader: Reader) -> None:
+    def dated(reader: Dispenser) -> None:
         name, start = reader.current, reader.position
         tokens = [name, *(token for token in reader.remaining() if token.text != "}")]
         reader.position = start
-        reader.notes.needs(Version(major, minor, patch), f"{name.text!r} in {reader.plugin}", tokens)
+        reader.notes.needs(CoreDnsVersion(major, minor, patch), f"{name.text!r} in {reader.plugin}", tokens)
         rule(reader)
 
     return dated

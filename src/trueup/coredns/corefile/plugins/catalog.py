@@ -1,13 +1,13 @@
 """The plugins built into CoreDNS, and the versions that these rules describe."""
 
-from trueup.coredns.versions import Version
+from trueup.coredns.versions import CoreDnsVersion
 
-ALWAYS = Version(0, 0)
-OLDEST_KNOWN = Version(1, 8, 0)
+ALWAYS = CoreDnsVersion(0, 0)
+OLDEST_KNOWN = CoreDnsVersion(1, 8, 0)
 
 # The oldest version that EKS ships, and each later one that changed what is accepted.
 EKS_VERSIONS = [
-    Version(1, minor, patch)
+    CoreDnsVersion(1, minor, patch)
     for minor, patches in {10: [1], 11: [0, 1, 3, 4], 12: range(5), 13: [0, 2], 14: range(8)}.items()
     for patch in patches
 ]
@@ -19,21 +19,21 @@ _ORIGINAL = """root metadata cancel reload nsid bufsize bind debug trace ready h
     on sign"""
 
 FIRST_VERSION = dict.fromkeys(_ORIGINAL.split(), ALWAYS) | {
-    "local": Version(1, 8, 1),
-    "minimal": Version(1, 8, 4),
-    "geoip": Version(1, 8, 5),
-    "header": Version(1, 8, 5),
-    "tsig": Version(1, 9, 4),
-    "view": Version(1, 10, 0),
-    "timeouts": Version(1, 10, 1),
-    "multisocket": Version(1, 12, 0),
-    "quic": Version(1, 12, 2),
-    "nomad": Version(1, 13, 0),
-    "grpc_server": Version(1, 14, 0),
-    "https": Version(1, 14, 0),
-    "https3": Version(1, 14, 0),
-    "proxyproto": Version(1, 14, 3),
-    "shed": Version(1, 14, 7),
+    "local": CoreDnsVersion(1, 8, 1),
+    "minimal": CoreDnsVersion(1, 8, 4),
+    "geoip": CoreDnsVersion(1, 8, 5),
+    "header": CoreDnsVersion(1, 8, 5),
+    "tsig": CoreDnsVersion(1, 9, 4),
+    "view": CoreDnsVersion(1, 10, 0),
+    "timeouts": CoreDnsVersion(1, 10, 1),
+    "multisocket": CoreDnsVersion(1, 12, 0),
+    "quic": CoreDnsVersion(1, 12, 2),
+    "nomad": CoreDnsVersion(1, 13, 0),
+    "grpc_server": CoreDnsVersion(1, 14, 0),
+    "https": CoreDnsVersion(1, 14, 0),
+    "https3": CoreDnsVersion(1, 14, 0),
+    "proxyproto": CoreDnsVersion(1, 14, 3),
+    "shed": CoreDnsVersion(1, 14, 7),
 }
 
 _ONCE = "cache dnssec errors grpc hosts kubernetes loop nsid pprof prometheus ready shed tsig view"
@@ -50,31 +50,32 @@ ADVICE = {
 
 # Additions to the plugins that have no full rules, whose other properties are left to the rehearsal.
 LATER_PROPERTIES = {
-    "acl": {"drop": Version(1, 10, 1)},
-    "dns64": {"allow_ipv4": Version(1, 8, 7)},
-    "dnssec": {"aws_secretsmanager": Version(1, 12, 2)},
+    "acl": {"drop": CoreDnsVersion(1, 10, 1)},
+    "dns64": {"allow_ipv4": CoreDnsVersion(1, 8, 7)},
+    "dnssec": {"aws_secretsmanager": CoreDnsVersion(1, 12, 2)},
     "dnstap": {
-        "identity": Version(1, 9, 4),
-        "version": Version(1, 9, 4),
-        "skipverify": Version(1, 11, 0),
-        "extra": Version(1, 11, 1),
-        "tls": Version(1, 14, 4),
+        "identity": CoreDnsVersion(1, 9, 4),
+        "version": CoreDnsVersion(1, 9, 4),
+        "skipverify": CoreDnsVersion(1, 11, 0),
+        "extra": CoreDnsVersion(1, 11, 1),
+        "tls": CoreDnsVersion(1, 14, 4),
     },
-    "etcd": {"min-lease-ttl": Version(1, 12, 4), "max-lease-ttl": Version(1, 12, 4)},
-    "file": {"fallthrough": Version(1, 12, 2), "reload_by_mtime": Version(1, 14, 4)},
-    "geoip": {"edns-subnet": Version(1, 9, 2)},
-    "grpc": {"fallthrough": Version(1, 12, 3)},
-    "header": {"query": Version(1, 9, 4), "response": Version(1, 9, 4)},
-    "k8s_external": {"headless": Version(1, 9, 4), "fallthrough": Version(1, 11, 0)},
-    "local": {"localhost_prefix": Version(1, 14, 5)},
-    "nomad": {"filter": Version(1, 13, 2)},
-    "route53": {"aws_endpoint": Version(1, 8, 7)},
-    "secondary": {"fallthrough": Version(1, 14, 4), "catalog": Version(1, 14, 5)},
-    "timeouts": {"maxtcpqueries": Version(1, 14, 7)},
-    "tls": {"keylog": Version(1, 14, 3), "acme": Version(1, 14, 7)},
+    "etcd": {"min-lease-ttl": CoreDnsVersion(1, 12, 4), "max-lease-ttl": CoreDnsVersion(1, 12, 4)},
+    "file": {"fallthrough": CoreDnsVersion(1, 12, 2), "reload_by_mtime": CoreDnsVersion(1, 14, 4)},
+    "geoip": {"edns-subnet": CoreDnsVersion(1, 9, 2)},
+    "grpc": {"fallthrough": CoreDnsVersion(1, 12, 3)},
+    "header": {"query": CoreDnsVersion(1, 9, 4), "response": CoreDnsVersion(1, 9, 4)},
+    "k8s_external": {"headless": CoreDnsVersion(1, 9, 4), "fallthrough": CoreDnsVersion(1, 11, 0)},
+    "local": {"localhost_prefix": CoreDnsVersion(1, 14, 5)},
+    "nomad": {"filter": CoreDnsVersion(1, 13, 2)},
+    "route53": {"aws_endpoint": CoreDnsVersion(1, 8, 7)},
+    "secondary": {"fallthrough": CoreDnsVersion(1, 14, 4), "catalog": CoreDnsVersion(1, 14, 5)},
+    "timeouts": {"maxtcpqueries": CoreDnsVersion(1, 14, 7)},
+    "tls": {"keylog": CoreDnsVersion(1, 14, 3), "acme": CoreDnsVersion(1, 14, 7)},
     "trace": dict.fromkeys(
-        ("zipkin_max_backlog_size", "zipkin_max_batch_size", "zipkin_max_batch_interval"), Version(1, 9, 4)
+        ("zipkin_max_backlog_size", "zipkin_max_batch_size", "zipkin_max_batch_interval"),
+        CoreDnsVersion(1, 9, 4),
     ),
-    "transfer": {"source": Version(1, 14, 5)},
-    "tsig": {"require_opcode": Version(1, 14, 3)},
+    "transfer": {"source": CoreDnsVersion(1, 14, 5)},
+    "tsig": {"require_opcode": CoreDnsVersion(1, 14, 3)},
 }

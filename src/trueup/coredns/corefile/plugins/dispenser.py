@@ -9,16 +9,16 @@ from trueup.coredns.corefile.parser import CorefileError, refusal
 from trueup.coredns.corefile.plugins.catalog import ADVICE, NEWEST_KNOWN, OLDEST_KNOWN
 from trueup.coredns.findings import LintFinding
 from trueup.coredns.names import DEFAULT_DOMAIN
-from trueup.coredns.versions import Version
+from trueup.coredns.versions import CoreDnsVersion
 
-Rule = Callable[["Reader"], object]
+Rule = Callable[["Dispenser"], object]
 
 
 @dataclass(frozen=True)
 class Feature:
     """Syntax that an older CoreDNS refuses. `stand_in` replaces the first token where a gap would not do."""
 
-    since: Version
+    since: CoreDnsVersion
     what: str
     tokens: Sequence[Token]
     stand_in: str = ""
@@ -37,7 +37,7 @@ class Stanza:
 class Notes:
     """What reading a file for one version turned up."""
 
-    version: Version
+    version: CoreDnsVersion
     cluster_domain: str = DEFAULT_DOMAIN
     findings: list[LintFinding] = field(default_factory=list)
     features: list[Feature] = field(default_factory=list)
@@ -45,7 +45,7 @@ class Notes:
     def warn(self, token: Token, cause: str, suggestion: str = "") -> None:
         self.findings.append(LintFinding("warning", cause, suggestion, token.line, token.column))
 
-    def needs(self, since: Version, what: str, tokens: Sequence[Token], stand_in: str = "") -> None:
+    def needs(self, since: CoreDnsVersion, what: str, tokens: Sequence[Token], stand_in: str = "") -> None:
         if self.version < since:
             cause = f"{what} needs CoreDNS {since} or later, and this is {self.version}"
             raise refusal(tokens[0], cause, "Remove it, or upgrade CoreDNS first")
@@ -60,7 +60,7 @@ class Notes:
         return CorefileError(LintFinding("unknown", cause, advice, token.line, token.column))
 
 
-class Reader:
+class Dispenser:
     """A cursor over every use of one plugin in a server block, joined end to end."""
 
     def __init__(self, tokens: Sequence[Token], zones: list[str], notes: Notes) -> None:

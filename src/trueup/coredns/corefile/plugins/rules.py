@@ -6,20 +6,20 @@ from collections.abc import Mapping
 from trueup.coredns.corefile.lexer import Token
 from trueup.coredns.corefile.parser import refusal
 from trueup.coredns.corefile.plugins import arguments as v
-from trueup.coredns.corefile.plugins.dispenser import Reader, Rule
-from trueup.coredns.versions import Version
+from trueup.coredns.corefile.plugins.dispenser import Dispenser, Rule
+from trueup.coredns.versions import CoreDnsVersion
 
-_HOST_NAMES = Version(1, 14, 4)
+_HOST_NAMES = CoreDnsVersion(1, 14, 4)
 _MOST_UPSTREAMS = 15
 _STAND_IN = "/etc/resolv.conf"
-_LATER_FIELDS = {"cname": Version(1, 11, 0), "rcode": Version(1, 11, 3)}
+_LATER_FIELDS = {"cname": CoreDnsVersion(1, 11, 0), "rcode": CoreDnsVersion(1, 11, 3)}
 _ONE_RULE = "One rewrite holds one rule: start another rewrite for the next"
 _LONGEST_INTERFACE_NAME = 15
 _RESPONSE_CODES = """NOERROR FORMERR SERVFAIL NXDOMAIN NOTIMP NOTIMPL REFUSED YXDOMAIN YXRRSET NXRRSET NOTAUTH
     NOTZONE DSOTYPENI BADSIG BADVERS BADKEY BADTIME BADMODE BADNAME BADALG BADTRUNC BADCOOKIE"""
 
 
-def _forward(reader: Reader) -> None:
+def _forward(reader: Dispenser) -> None:
     name, args = reader.current, reader.remaining()
     if len(args) < 2:
         raise refusal(name, "forward needs a zone and an upstream", "For example: forward . /etc/resolv.conf")
@@ -32,11 +32,11 @@ def _forward(reader: Reader) -> None:
         _upstream(reader, target)
 
 
-def _upstream(reader: Reader, token: Token) -> None:
+def _upstream(reader: Dispenser, token: Token) -> None:
     text, notes = token.text, reader.notes
     scheme, host, _ = v.split_upstream(text)
     if scheme == "https":
-        notes.needs(Version(1, 14, 5), "Forwarding over HTTPS", [token], _STAND_IN)
+        notes.needs(CoreDnsVersion(1, 14, 5), "Forwarding over HTTPS", [token], _STAND_IN)
     elif scheme not in ("dns", "tls"):
         raise refusal(token, f"forward cannot use {scheme}://", "Use dns:// or tls://")
     elif v.ip_address(host) or text == _STAND_IN:
@@ -61,14 +61,14 @@ def _upstream(reader: Reader, token: Token) -> None:
         notes.warn(token, f"CoreDNS will not start whenever {host!r} fails to resolve", "Use its IP address")
 
 
-def _health_check(reader: Reader) -> None:
+def _health_check(reader: Dispenser) -> None:
     v.one(v.duration(0))(reader)
     while reader.next_arg():
         option = reader.current
         v.choice("no_rec", "domain")(option)
         if option.text == "domain":
             v.one()(reader)
-            reader.notes.needs(Version(1, 9, 2), "'domain' in health_check", [option, reader.current])
+            reader.notes.needs(CoreDnsVersion(1, 9, 2), "'domain' in health_check", [option, reader.current])
 
 
 _FORWARD: dict[str, Rule] = {
@@ -96,7 +96,7 @@ _FORWARD: dict[str, Rule] = {
 }
 
 
-def _rewrite(reader: Reader) -> None:
+def _rewrite(reader: Dispenser) -> None:
     """It reads a block as one long list of arguments."""
     name, start, args = reader.current, reader.position, reader.remaining()
     if len(args) < 2:
@@ -115,13 +115,13 @@ def _rewrite(reader: Reader) -> None:
         case "class" | "type":
             v.count(field, rest, 2, 2)
         case "ttl" if "-" in rest[-1].text:
-            reader.notes.needs(Version(1, 9, 4), "A range in rewrite ttl", whole)
+            reader.notes.needs(CoreDnsVersion(1, 9, 4), "A range in rewrite ttl", whole)
         case "ttl":
             v.integer(0, 2**32 - 1)(rest[-1])
         case "edns0" if len(rest) > 1 and rest[1].text.lower() == "unset":
-            reader.notes.needs(Version(1, 12, 3), "rewrite edns0 unset", whole)
+            reader.notes.needs(CoreDnsVersion(1, 12, 3), "rewrite edns0 unset", whole)
         case "edns0" if rest[-1].text == "revert":
-            reader.notes.needs(Version(1, 11, 4), "'revert' in rewrite edns0", rest[-1:])
+            reader.notes.needs(CoreDnsVersion(1, 11, 4), "'revert' in rewrite edns0", rest[-1:])
         case kind if kind in _LATER_FIELDS:
             reader.notes.needs(_LATER_FIELDS[kind], f"rewrite {kind}", whole)
 
@@ -148,14 +148,16 @@ def _rewrite_name(field: Token, args: list[Token]) -> None:
 
 
 def _plugin(arguments: Rule, properties: Mapping[str, Rule]) -> Rule:
-    def read(reader: Reader) -> None:
+    def read(reader: Dispenser) -> None:
         arguments(reader)
         reader.block(properties)
 
     return read
 
 
-def _later_block(reader: Reader, since: Version, rules: Mapping[str, Rule], otherwise: Rule | None) -> None:
+def _later_block(
+    reader: Dispenser, since: CoreDnsVersion, rules: Mapping[str, Rule], otherwise: Rule | None
+) -> None:
     """A block that older versions refuse even when it is empty."""
     start = reader.position + 1
     reader.block(rules, otherwise)
@@ -163,7 +165,7 @@ def _later_block(reader: Reader, since: Version, rules: Mapping[str, Rule], othe
         reader.notes.needs(since, f"A block after {reader.plugin}", braced)
 
 
-def _kubernetes(reader: Reader) -> None:
+def _kubernetes(reader: Dispenser) -> None:
     name = reader.current
     zones = [token.text for token in reader.remaining()] or reader.zones
     if all(v.covers(["in-addr.arpa", "ip6.arpa"], v.zone_of(zone)) for zone in zones):
@@ -195,7 +197,7 @@ _KUBERNETES: dict[str, Rule] = {
 }
 
 
-def _cache_arguments(reader: Reader) -> None:
+def _cache_arguments(reader: Dispenser) -> None:
     for first in reader.remaining()[:1]:
         if (ttl := v.whole_number(first.text)) is not None and ttl <= 0:
             raise refusal(first, "The cache TTL must be positive", "To cache nothing, remove cache")
@@ -204,16 +206,16 @@ def _cache_arguments(reader: Reader) -> None:
             reader.notes.warn(first, cause, "Give the TTL in seconds, with no unit")
 
 
-def _serve_stale(reader: Reader) -> None:
+def _serve_stale(reader: Dispenser) -> None:
     args = reader.remaining()
     for token in args[:1]:
         v.duration(0)(token)
     if args[1:]:
         v.choice("immediate", "verify", any_case=True)(args[1])
-        reader.notes.needs(Version(1, 9, 2), "A refresh mode for serve_stale", args[1:2])
+        reader.notes.needs(CoreDnsVersion(1, 9, 2), "A refresh mode for serve_stale", args[1:2])
     if args[2:]:
         only_timeout = len(args) == 3 and args[1].text.lower() == "verify"
-        first = Version(1, 14, 4 if only_timeout else 7)
+        first = CoreDnsVersion(1, 14, 4 if only_timeout else 7)
         reader.notes.needs(first, f"{args[2].text!r} after serve_stale's mode", args[2:])
 
 
@@ -235,7 +237,7 @@ _CACHE: dict[str, Rule] = {
 }
 
 
-def _hosts(reader: Reader) -> None:
+def _hosts(reader: Dispenser) -> None:
     for path in reader.remaining()[:1]:
         if not v.in_pod(path.text):
             cause = f"hosts reads {path.text!r} as a file, which the CoreDNS pod does not have"
@@ -243,7 +245,7 @@ def _hosts(reader: Reader) -> None:
     reader.block(_HOSTS, _hosts_entry)
 
 
-def _hosts_entry(reader: Reader) -> None:
+def _hosts_entry(reader: Dispenser) -> None:
     first = reader.current
     if "fallthrough" in reader.stanzas[-1].properties:
         advice = "Move entries above fallthrough, and check for a missing }"
@@ -267,11 +269,11 @@ def _capitals(token: Token) -> None:
         raise refusal(token, f"{token.text!r} is not a record type", "Types are in capitals")
 
 
-def _template_answer(reader: Reader) -> None:
+def _template_answer(reader: Dispenser) -> None:
     name, args = reader.current, reader.remaining()
     v.count(name, args, 1, v.ANY_NUMBER)
     if any(re.search(r"\{\{.*\bparseInt\b", token.text[:1000]) for token in args):
-        reader.notes.needs(Version(1, 10, 0), "parseInt in template", [name, *args])
+        reader.notes.needs(CoreDnsVersion(1, 10, 0), "parseInt in template", [name, *args])
 
 
 _TEMPLATE: dict[str, Rule] = {
@@ -284,43 +286,43 @@ _TEMPLATE: dict[str, Rule] = {
 }
 
 
-def _consolidate(reader: Reader) -> None:
+def _consolidate(reader: Dispenser) -> None:
     name, args = reader.current, reader.remaining()
     v.count(name, args, 2, 4)
     v.duration()(args[0])
     v.regex(args[1])
     for option in args[2:]:
         v.choice("warning", "error", "info", "debug", "show_first")(option)
-        first = Version(1, 14, 0) if option.text == "show_first" else Version(1, 8, 5)
+        first = CoreDnsVersion(1, 14, 0) if option.text == "show_first" else CoreDnsVersion(1, 8, 5)
         reader.notes.needs(first, f"{option.text!r} in consolidate", [option])
 
 
-def _ready(reader: Reader) -> None:
+def _ready(reader: Dispenser) -> None:
     v.line(v.listen_address, most=1)(reader)
     monitor = v.line(v.choice("until-ready", "continuously"), least=1, most=1)
-    lenient = reader.notes.version < Version(1, 14, 4)
-    _later_block(reader, Version(1, 12, 2), {"monitor": monitor}, v.line() if lenient else None)
+    lenient = reader.notes.version < CoreDnsVersion(1, 14, 4)
+    _later_block(reader, CoreDnsVersion(1, 12, 2), {"monitor": monitor}, v.line() if lenient else None)
 
 
-def _prometheus(reader: Reader) -> None:
+def _prometheus(reader: Dispenser) -> None:
     v.line(v.listen_address, most=1)(reader)
-    _later_block(reader, Version(1, 14, 3), {"tls": v.line(), "runtime_metrics": v.line()}, None)
+    _later_block(reader, CoreDnsVersion(1, 14, 3), {"tls": v.line(), "runtime_metrics": v.line()}, None)
 
 
-def _reload(reader: Reader) -> None:
+def _reload(reader: Dispenser) -> None:
     v.line(v.duration(2), v.duration(1), most=2)(reader)
     reader.finish()
 
 
-def _loadbalance(reader: Reader) -> None:
+def _loadbalance(reader: Dispenser) -> None:
     name, args = reader.current, reader.remaining()
     if args and args[0].text == "weighted":
         v.count(name, args, 2, 2)
-        reader.notes.needs(Version(1, 10, 1), "loadbalance weighted", reader.tokens)
+        reader.notes.needs(CoreDnsVersion(1, 10, 1), "loadbalance weighted", reader.tokens)
     elif args:
         v.choice("round_robin", "weighted")(args[0])
         v.count(name, args, 1, 1)
-    if reader.notes.version >= Version(1, 12, 4):
+    if reader.notes.version >= CoreDnsVersion(1, 12, 4):
         reader.block({"prefer": v.since(1, 12, 4), "reload": v.line()})
     elif reader.next_in_block() and reader.current.text != "reload":
         reader.notes.warn(reader.current, "loadbalance ignores this before CoreDNS 1.12.4, which checks it")
@@ -333,12 +335,12 @@ def _interface(token: Token) -> None:
         raise refusal(token, f"{token.text!r} is neither an IP address nor an interface's name", advice)
 
 
-def _bind(reader: Reader) -> None:
+def _bind(reader: Dispenser) -> None:
     v.line(least=1, others=_interface)(reader)
     reader.block({"except": v.since(1, 8, 4, v.line(least=1, others=_interface))})
 
 
-def _autopath(reader: Reader) -> None:
+def _autopath(reader: Dispenser) -> None:
     v.line(least=1)(reader)
     if not reader.current.text.startswith("@"):
         v.pod_file(reader.current)

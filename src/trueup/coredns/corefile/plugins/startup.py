@@ -8,12 +8,12 @@ from trueup.coredns.corefile.lexer import Token
 from trueup.coredns.corefile.parser import Block, Corefile, CorefileError, Directive, refusal
 from trueup.coredns.corefile.plugins import arguments as v
 from trueup.coredns.corefile.plugins.catalog import FIRST_VERSION, LATER_PROPERTIES, ONCE_PER_BLOCK
-from trueup.coredns.corefile.plugins.dispenser import Feature, Notes, Reader, Stanza
+from trueup.coredns.corefile.plugins.dispenser import Dispenser, Feature, Notes, Stanza
 from trueup.coredns.corefile.plugins.rules import RULES
-from trueup.coredns.versions import Version
+from trueup.coredns.versions import CoreDnsVersion
 
 _DEFAULT_PORTS = {"dns": 53, "tls": 853, "quic": 853, "grpc": 443, "https": 443, "https3": 443}
-_REPEATED_FORWARD = Version(1, 9, 4)
+_REPEATED_FORWARD = CoreDnsVersion(1, 9, 4)
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def _server(block: Block, notes: Notes) -> Server:
         uses.setdefault(directive.name.text, []).append(directive)
     zones = [address.zone for address in server.addresses]
     for name, directives in uses.items():
-        reader = Reader([token for each in directives for token in each.tokens], zones, notes)
+        reader = Dispenser([token for each in directives for token in each.tokens], zones, notes)
         try:
             _read_plugin(reader, directives)
         except CorefileError as error:
@@ -72,7 +72,7 @@ def _address(key: Token, notes: Notes) -> Address:
     return Address(scheme, zone, int(port[1]) if port else _DEFAULT_PORTS.get(scheme, 53))
 
 
-def _read_plugin(reader: Reader, directives: list[Directive]) -> None:
+def _read_plugin(reader: Dispenser, directives: list[Directive]) -> None:
     name, notes = reader.plugin, reader.notes
     if name not in FIRST_VERSION:
         token = directives[0].name
@@ -94,7 +94,7 @@ def _read_plugin(reader: Reader, directives: list[Directive]) -> None:
         _check_later_properties(directive, notes)
 
 
-def _follow_rules(reader: Reader, names: set[Token]) -> None:
+def _follow_rules(reader: Dispenser, names: set[Token]) -> None:
     """CoreDNS takes whatever a plugin left unread for the start of its next use, which seldom ends well."""
     while reader.next():
         first = reader.current
@@ -127,7 +127,9 @@ def _check_later_properties(directive: Directive, notes: Notes) -> None:
             # The whole use goes: without its fallthrough, say, the plugin would do something else.
             what = f"{plugin} with {name.text!r}"
             notes.needs(since, what, [name, *directive.tokens])
-        elif plugin == "header" and name.text in ("set", "clear") and notes.version >= Version(1, 12, 4):
+        elif (
+            plugin == "header" and name.text in ("set", "clear") and notes.version >= CoreDnsVersion(1, 12, 4)
+        ):
             raise refusal(name, f"header no longer takes a bare {name.text}", f"Write response {name.text}")
 
 

@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from trueup.dns.planning.planner import Write
+from trueup.dns.planning.planner import RecordWrite
 from trueup.dns.provider import Fault, Provider, ProviderError, Zone
 
 # After this many denials, ask whether anything is allowed before bisecting on.
 _MANY_DENIALS = 16
 
 
-def _tenant(write: Write) -> str:
+def _tenant(write: RecordWrite) -> str:
     return write.source.namespace if write.source else ""
 
 
@@ -19,7 +19,7 @@ def _tenant(write: Write) -> str:
 class _Half:
     """Of a batch that was rejected with `error`."""
 
-    writes: Sequence[Write]
+    writes: Sequence[RecordWrite]
     error: ProviderError
     other: "_Half | None" = None
     # The other half was applied, so the bad write is in this one.
@@ -42,15 +42,15 @@ class Sender:
         account: str,
         zone: Zone,
         *,
-        is_current: Callable[[Write], bool],
-        on_applied: Callable[[Sequence[Write]], None],
-        on_rejected: Callable[[Write, ProviderError], None],
+        is_current: Callable[[RecordWrite], bool],
+        on_applied: Callable[[Sequence[RecordWrite]], None],
+        on_rejected: Callable[[RecordWrite, ProviderError], None],
         shared_zone: bool = False,
     ) -> None:
         # By name, the writes of rejected batches that may or may not be bad.
-        self.suspects: dict[str, list[Write]] = {}
-        self.rejected: list[Write] = []
-        self.in_flight: Sequence[Write] = ()
+        self.suspects: dict[str, list[RecordWrite]] = {}
+        self.rejected: list[RecordWrite] = []
+        self.in_flight: Sequence[RecordWrite] = ()
         self.all_denied: ProviderError | None = None
         self._provider, self._account, self._zone, self._shared_zone = provider, account, zone, shared_zone
         self._is_current, self._on_applied, self._on_rejected = is_current, on_applied, on_rejected
@@ -63,14 +63,14 @@ class Sender:
     def widespread_denial(self) -> ProviderError | None:
         return self._denials[0] if len(self._denials) >= _MANY_DENIALS else None
 
-    def keep_only(self, name: str, wanted: Sequence[Write]) -> None:
+    def keep_only(self, name: str, wanted: Sequence[RecordWrite]) -> None:
         if kept := [write for write in self.suspects.pop(name, ()) if write in wanted]:
             self.suspects[name] = kept
 
-    def is_suspect(self, write: Write) -> bool:
+    def is_suspect(self, write: RecordWrite) -> bool:
         return write in self.suspects.get(write.name, ())
 
-    async def send(self, writes: Sequence[Write], alone: Sequence[Write] = ()) -> None:
+    async def send(self, writes: Sequence[RecordWrite], alone: Sequence[RecordWrite] = ()) -> None:
         """Tries each of these once, and then takes the search one step further."""
         for batch in self._provider.batches([write.changes for write in writes]):
             await self._try([writes[index] for index in batch])
@@ -91,7 +91,7 @@ class Sender:
             half.other.is_bad = True
         self._halves.remove(half)
 
-    async def _try(self, given: Sequence[Write], known_bad: ProviderError | None = None) -> bool:
+    async def _try(self, given: Sequence[RecordWrite], known_bad: ProviderError | None = None) -> bool:
         """Says whether they were applied."""
         # What was planned some calls ago may no longer be wanted.
         writes = [write for write in given if self._is_current(write)]
@@ -110,7 +110,7 @@ class Sender:
             self._on_rejected(write, error)
         return False
 
-    def _split(self, writes: Sequence[Write], error: ProviderError) -> None:
+    def _split(self, writes: Sequence[RecordWrite], error: ProviderError) -> None:
         """Between tenants, if there are several."""
         for write in writes:
             self.suspects.setdefault(write.name, []).append(write)
@@ -123,7 +123,7 @@ class Sender:
         later = _Half(second, error)
         self._halves += [later, _Half(first, error, later)]
 
-    async def _submit(self, writes: Sequence[Write]) -> ProviderError | None:
+    async def _submit(self, writes: Sequence[RecordWrite]) -> ProviderError | None:
         self.in_flight = writes
         try:
             await self._provider.submit(

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trueup.dns.model.declarations import SourceEvent
-from trueup.dns.planning.planner import Write
+from trueup.dns.planning.planner import RecordWrite
 from trueup.dns.sync.state import StateStore
 from trueup.ext import Change, Clock, epoch_seconds, loop_breaker
 
@@ -14,7 +14,7 @@ _FORGET_AFTER = 4  # resyncs
 _LABELS = "notes"
 
 
-def _as_change(write: Write) -> Change:
+def _as_change(write: RecordWrite) -> Change:
     before, after = ([str(record) for record in records] or None for records in (write.before, write.after))
     if write.label:
         return Change(write.name, None, write.label, member=_LABELS)
@@ -28,7 +28,7 @@ class Breaker:
         self._limits = loop_breaker.Limits(_MAX_WRITES, 0.0, resync)
         self._histories: dict[str, loop_breaker.History] = {}
 
-    def note_listing(self, name: str, writes: Sequence[Write]) -> None:
+    def note_listing(self, name: str, writes: Sequence[RecordWrite]) -> None:
         if (history := self._get(name)) is not None:
             now = self._now()
             history = loop_breaker.note_read(
@@ -40,7 +40,7 @@ class Breaker:
             )
             self._set(name, history if alive else None)
 
-    def note_written(self, write: Write) -> None:
+    def note_written(self, write: RecordWrite) -> None:
         history, change = self._history_for(write), _as_change(write)
         # A listing would have confirmed their writes, but for this one.
         members = [] if write.label else [*map(str, write.predecessors), _LABELS]
@@ -49,7 +49,7 @@ class Breaker:
             history.fields = [entry for entry in history.fields if entry.field != path]
         self._set(write.name, loop_breaker.note_write(history, [change], self._now()))
 
-    def objection(self, write: Write) -> SourceEvent | None:
+    def objection(self, write: RecordWrite) -> SourceEvent | None:
         change = _as_change(write)
         ruling = loop_breaker.rule(self._history_for(write), [change], self._now(), self._limits)
         if ruling is None:
@@ -68,7 +68,7 @@ class Breaker:
         stored = (key for key in self._store.state.histories if key.startswith(self._prefix))
         return {*self._histories, *(key.removeprefix(self._prefix) for key in stored)}
 
-    def _history_for(self, write: Write) -> loop_breaker.History:
+    def _history_for(self, write: RecordWrite) -> loop_breaker.History:
         """Asking for something else starts afresh, as a change to a spec does."""
         history, change = self._get(write.name) or loop_breaker.History(converged=True), _as_change(write)
         same = loop_breaker.digest_of(change)

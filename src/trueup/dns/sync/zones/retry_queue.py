@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from trueup import Settings
 from trueup.dns.model.declarations import SourceEvent
-from trueup.dns.planning.planner import Write
+from trueup.dns.planning.planner import RecordWrite
 from trueup.ext import Backoff
 
 # Each is retried in a call of its own, so only a few at a time, or they would use up the call budget.
@@ -29,31 +29,31 @@ class RetryQueue:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._by_name: dict[str, dict[Write, _Entry]] = {}
+        self._by_name: dict[str, dict[RecordWrite, _Entry]] = {}
         self._next_round = 0.0
 
     def __bool__(self) -> bool:
         return bool(self._by_name)
 
-    def __contains__(self, write: Write) -> bool:
+    def __contains__(self, write: RecordWrite) -> bool:
         return write in self._by_name.get(write.name, ())
 
-    def add(self, write: Write, event: SourceEvent) -> None:
+    def add(self, write: RecordWrite, event: SourceEvent) -> None:
         entries = self._by_name.setdefault(write.name, {})
         first, longest = self._settings.stalled_retry_first, self._settings.stalled_retry_longest
         backoff = entries[write].backoff if write in entries else Backoff(first, longest)
         entries[write] = _Entry(event, backoff, asyncio.get_running_loop().time() + backoff.failed())
 
-    def mark_blanket(self, writes: Sequence[Write]) -> None:
+    def mark_blanket(self, writes: Sequence[RecordWrite]) -> None:
         for write in writes:
             if write in self:
                 self._by_name[write.name][write].blanket = True
 
-    def objection(self, write: Write) -> SourceEvent | None:
+    def objection(self, write: RecordWrite) -> SourceEvent | None:
         entry = self._by_name.get(write.name, {}).get(write)
         return None if entry is None or entry.admitted else entry.event
 
-    def keep_only(self, name: str, writes: Sequence[Write]) -> None:
+    def keep_only(self, name: str, writes: Sequence[RecordWrite]) -> None:
         if kept := {write: entry for write, entry in self._by_name.pop(name, {}).items() if write in writes}:
             self._by_name[name] = kept
 

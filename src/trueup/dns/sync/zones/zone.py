@@ -13,7 +13,7 @@ from trueup.dns.model.filters import is_managed_name
 from trueup.dns.model.records import RecordSet, ZoneRecords, is_within
 from trueup.dns.planning.desired import DesiredIndex
 from trueup.dns.planning.guarded import GuardedPlanner, record_id
-from trueup.dns.planning.planner import Loss, NamePlan, Write
+from trueup.dns.planning.planner import Loss, NamePlan, RecordWrite
 from trueup.dns.provider import Fault, Provider, ProviderError, Zone
 from trueup.dns.sync.deletions import NO_KIND, DeletionGate, as_deletion
 from trueup.dns.sync.state import StateStore
@@ -39,7 +39,7 @@ class Shared:
     gate: DeletionGate
     # Told which names have a new outcome, and what was written.
     on_outcome: Callable[[Iterable[str]], None]
-    on_written: Callable[[Zone, Sequence[Write]], None]
+    on_written: Callable[[Zone, Sequence[RecordWrite]], None]
     on_retained: Callable[[Zone, RecordSet], None]
 
 
@@ -69,7 +69,7 @@ class ZoneSync:
         # By account, while a rejected batch is searched.
         self._senders: dict[str, Sender] = {}
         # Found invalid, by name. They are listed again together, when the search is over.
-        self._invalid: dict[str, list[Write]] = {}
+        self._invalid: dict[str, list[RecordWrite]] = {}
 
     @property
     def is_idle(self) -> bool:
@@ -157,7 +157,7 @@ class ZoneSync:
         records = await self._read()
         self._dirty |= self._retries.due_names()
         self._working, self._dirty = self._dirty, set()
-        by_account: dict[str, list[Write]] = {}
+        by_account: dict[str, list[RecordWrite]] = {}
         granted: dict[str, str | None] = {}
         for count, name in enumerate(sorted(self._working), 1):
             for write in self._plan(records, name):
@@ -225,7 +225,7 @@ class ZoneSync:
     def _covers(self, name: str) -> bool:
         return is_within(name, self.zone.name) and is_managed_name(name, self._shared.planner.settings)
 
-    async def _account_for(self, write: Write, granted: dict[str, str | None]) -> str | None:
+    async def _account_for(self, write: RecordWrite, granted: dict[str, str | None]) -> str | None:
         """A removal has no claim, so it takes the account of the namespace in its marker. None is unknown."""
         if write.account is not None:
             return write.account
@@ -248,7 +248,7 @@ class ZoneSync:
             account = desired.last_account.get(namespace, "")
         return account if account in self.accounts else self.accounts[0]
 
-    def _plan(self, records: ZoneRecords, name: str) -> list[Write]:
+    def _plan(self, records: ZoneRecords, name: str) -> list[RecordWrite]:
         """Notes the name's outcome, and gives what may be sent now."""
         plan = self._shared.planner.plan(self.zone, records, name) if self._covers(name) else NamePlan()
         if self._unplanned.pop(name, False):
@@ -290,7 +290,7 @@ class ZoneSync:
         )
         return sendable
 
-    async def _send(self, account: str, writes: Sequence[Write]) -> None:
+    async def _send(self, account: str, writes: Sequence[RecordWrite]) -> None:
         sender = self._senders[account] = self._senders.get(account) or Sender(
             self._shared.provider,
             account,
@@ -317,7 +317,7 @@ class ZoneSync:
         elif sender.rejected and not sender.suspects:
             self.denied.pop(account, None)
 
-    def _is_current(self, write: Write) -> bool:
+    def _is_current(self, write: RecordWrite) -> bool:
         if write.name not in self._dirty and write.after:
             return True
         assert self._records is not None
@@ -326,7 +326,7 @@ class ZoneSync:
             self.touch([write.name])
         return not is_stale
 
-    def _note_applied(self, account: str, batch: Sequence[Write]) -> None:
+    def _note_applied(self, account: str, batch: Sequence[RecordWrite]) -> None:
         assert self._records is not None
         if self.denied.pop(account, None) is not None:
             self.touch(self._retries.release_blanket())
@@ -337,13 +337,13 @@ class ZoneSync:
             metrics.WRITES.labels(write.action, "ok").inc()
         self._shared.on_written(self.zone, batch)
 
-    def _neighbours(self, write: Write) -> set[str]:
+    def _neighbours(self, write: RecordWrite) -> set[str]:
         """Other wanted names that these records or markers may have stood in the way of, and aliases."""
         planner, changed = self._shared.planner, {change.record.name for change in write.changes}
         hosts = changed.union(*map(planner.names.hosts_for, changed), planner.desired.aliases_to(changed))
         return {host for host in hosts - {write.name} if planner.desired.sources_of(host)}
 
-    def _note_rejected(self, write: Write, error: ProviderError) -> None:
+    def _note_rejected(self, write: RecordWrite, error: ProviderError) -> None:
         metrics.WRITES.labels(write.action, error.reason).inc()
         self._retries.add(write, SourceEvent(error.reason, f"cannot {write} in {self.zone}: {error}"))
         self.touch([write.name])
@@ -351,7 +351,7 @@ class ZoneSync:
             # The zone may have changed under us. If so, the next plan differs and is not held back.
             self._invalid.setdefault(write.name, []).append(write)
 
-    def _doubt(self, writes: Iterable[Write]) -> None:
+    def _doubt(self, writes: Iterable[RecordWrite]) -> None:
         for write in writes:
             self._doubtful.update(change.record.name for change in write.changes)
             self.touch([write.name])
