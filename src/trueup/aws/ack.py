@@ -21,9 +21,9 @@ def aliases(annotations: Mapping[str, str], service: str | None = None) -> dict[
 
 
 def keeps_resource(annotations: Mapping[str, object]) -> bool:
-    """Whether ACK leaves the resource alone when an object with these annotations is deleted."""
-    said = aliases({key: str(value) for key, value in annotations.items()})
-    return READ_ONLY in said or (DELETION_POLICY in said and said[DELETION_POLICY].value == "retain")
+    """Whether it surely outlives ACK's object. Read-only is no proof: a feature gate can turn that off."""
+    said = aliases({key: str(value) for key, value in annotations.items()}).get(DELETION_POLICY)
+    return said is not None and said.value == "retain"
 
 
 _ADVICE = {

@@ -161,15 +161,20 @@ def _meant(reference: Reference, objects: Sequence[Found]) -> Found | None:
     return next(((api, named[api]) for api in apis_named(reference, named)), None)
 
 
-def deleted_targets(spec: str, namespace: str, objects: Sequence[Found]) -> list[Row]:
-    """The deleted objects that a spec refers to, directly or through one another."""
-    rows, queue = list[Row](), [(each, namespace) for each in references_within(spec, namespace)]
+def deleted_targets(spec: str, namespace: str, objects: Sequence[Found]) -> tuple[list[Row], list[Row]]:
+    """The deleted objects that a spec refers to, directly or not: those that allow it, and the others."""
+    allowed, others = list[Row](), list[Row]()
+    queue = [(each, namespace) for each in references_within(spec, namespace)]
     for reference, origin in queue:
         row = Row(*found) if (found := _meant(reference, objects)) else None
-        if row and row not in rows and row.obj.metadata.deletion_timestamp and allows(row.obj, origin):
-            rows.append(row)
+        if row is None or row in allowed or not row.obj.metadata.deletion_timestamp:
+            continue
+        if allows(row.obj, origin):
+            allowed.append(row)
             queue += [(each, row.obj.metadata.namespace) for each in _references(row.obj)]
-    return rows
+        elif row not in others:
+            others.append(row)
+    return allowed, [row for row in others if row not in allowed]
 
 
 def _targets(row: Row, objects: Sequence[Found]) -> Iterator[Link]:

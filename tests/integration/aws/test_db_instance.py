@@ -249,8 +249,7 @@ async def test_rds_custom_is_never_deleted_without_a_snapshot_unasked(cluster, a
     await cluster.patch(DBInstance, "orders", {"spec": {"masterUsername": "other"}})
     assert "RDS Custom" in await cluster.reason(DBInstance, "orders", "SnapshotImpossible")
     await cluster.delete(DBInstance, "orders")
-    refusal = await cluster.reason(DBInstance, "orders", "SnapshotImpossible")
-    assert "RDS Custom" in refusal and "To keep it" in refusal
+    await eventually(lambda: cluster.events("DeleteFailed"))
     assert written(aws) == [CREATE]
     await cluster.annotate(DBInstance, "orders", {"rds.services.k8s.aws/skip-final-snapshot": "true"})
     await cluster.gone(DBInstance, "orders")

@@ -2,6 +2,7 @@
 
 import pytest
 from support.aws_operator import approve_hold, aws_operator, written
+from support.commands import command, within
 from support.databases import CLUSTER, FROM_SECRET, MEMBER, REQUEST, SPEC, declare, declare_ready
 
 from trueup.aws.rds.spec import DBInstance
@@ -104,9 +105,12 @@ async def test_a_change_waits_for_a_busy_cluster(cluster, rds):
     assert rds.instance("orders").settings["PromotionTier"] == 2
 
 
-async def test_nobody_is_asked_to_approve_a_deletion_that_rds_protects(cluster, aws):
+async def test_a_rejection_at_the_brake_keeps_a_protected_database(cluster, aws):
     async with aws_operator(cluster, "dbinstance", brake_stateful=0, **QUICK):
         await declare_ready(cluster, deletionProtection=True)
         await cluster.delete(DBInstance, "orders")
-        await cluster.reason(DBInstance, "orders", "DeletionProtected", timeout=10)
-    assert (await cluster.list(Hold), written(aws)) == ([], ["CreateDBInstance"])
+        await cluster.reason(DBInstance, "orders", "MassDeletion")
+        (hold,) = await cluster.list(Hold)
+        assert (await command("reject", hold["metadata"]["name"], *within(cluster))).status == 0
+        await cluster.gone(DBInstance, "orders")
+    assert written(aws) == ["CreateDBInstance"]

@@ -225,6 +225,7 @@ async def test_a_lost_resource_is_found_by_its_tags_or_asked_about(cluster, aws,
 
 
 async def test_a_lookalike_is_named_only_where_it_could_be_adopted(cluster, aws, cloud):
+    aws.read_lag = 0
     tenant, adopter = await cluster.new_namespace("tenant"), await cluster.new_namespace("adopter")
     flags = {"tenant_aws_types": (POLICY,), "adoption_namespaces": (adopter,)}
     properties = {"PolicyDocument": TRUST, "Description": "one"}

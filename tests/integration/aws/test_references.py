@@ -233,7 +233,8 @@ async def test_keeping_a_resource_leaves_alone_what_it_may_no_longer_refer_to(cl
     await cluster.delete(Topic, "news", other)
     (record,) = await cluster.list(PendingDeletion)
     client, name = Client(cluster.transport), record["metadata"]["name"]
-    assert (await keep_resource(client, name, cluster.namespace, ""))[1] == []
+    _, (remark,) = await keep_resource(client, name, cluster.namespace, "")
+    assert "is still going to be deleted" in remark and allow in remark
     assert "annotations" not in (await cluster.get(Topic, "news", other))["metadata"]
 
 

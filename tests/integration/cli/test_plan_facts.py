@@ -1,20 +1,26 @@
 """`trueup plan` shares the operator's decision, so it must also gather the same facts for it."""
 
+import json
+
 import msgspec
 import pytest
 from support.aws_operator import install_crds, written
+from support.commands import command
+from support.dns import marker, record
 from support.generated import Queue, Topic, declare, kind_of, serving, writes
-from support.plans import bucket, manifest, preview, sync
+from support.plans import bucket, manifest, preview, service, sync
 
 from trueup import ConfigMap
 from trueup.aws.accounts import Account
 from trueup.aws.s3.spec import Bucket
+from trueup.documents import dump_yaml
 from trueup.ext import Client, timestamp
 from trueup.operations.connection.lookup import ClusterLookup
 from trueup.runtime.health.published import REPORT_LABEL, PublishedReport
 from trueup.runtime.health.tree import HealthReport, State
 
 GeneratedBucket = kind_of("S3::Bucket")
+ROLE = "arn:aws:iam::111122223333:role/shop"
 WINDOW = {"trueup.dev/recovery-window": "2h"}
 
 
@@ -75,7 +81,7 @@ async def test_the_account_follows_the_namespace_in_the_manifests(cluster, aws, 
     await install_crds(cluster)
     name = await cluster.new_namespace("shop") if exists else f"{cluster.namespace}-shop"
     spec = {"region": "eu-west-1", "namespaceSelector": {"matchLabels": {label: name}}}
-    await cluster.create(Account, name, spec | {"roleARN": "arn:aws:iam::111122223333:role/shop"})
+    await cluster.create(Account, name, spec | {"roleARN": ROLE})
     labelled = manifest("Namespace", name)
     labelled["metadata"]["labels"] = {"team": name}
     after = [labelled, bucket("logs", namespace=name)]
@@ -107,3 +113,29 @@ async def test_the_owner_id_comes_only_from_an_install_that_serves_the_namespace
     await cluster.create(ConfigMap, "report", labels={REPORT_LABEL: "true"}, data=data)
     lookup = await ClusterLookup(Client(cluster.transport)).start()
     assert (lookup.install_serving("shop") == "theirs") == serves
+
+
+async def test_a_relabelled_namespace_hides_no_dns_deletion(cluster, aws, tmp_path):
+    await install_crds(cluster)
+    name = await cluster.new_namespace("shop", labels={"team": cluster.namespace})
+    selector = {"matchLabels": {"team": cluster.namespace}}
+    await cluster.create(
+        Account, name, {"roleARN": ROLE, "region": "us-east-1", "namespaceSelector": selector}
+    )
+    await sync(cluster, [old := service("web", namespace=name)])
+    aws.service("route53").put(record("web.example.com"), marker("a-web.example.com", f"service/{name}/web"))
+    relabelled = manifest("Namespace", name)
+    relabelled["metadata"]["labels"] = {"team": "another"}
+    try:
+        plan = await preview(cluster, tmp_path, [relabelled], [old], accounts=True, namespaces=(name,))
+    finally:
+        await cluster.delete(Account, name)
+    assert [entry.action for entry in plan.entries] == ["delete"]
+    assert plan.is_uncertain and any("change its Account" in each for each in plan.unknowns)
+
+
+async def test_an_unchanged_namespace_that_cannot_be_read_weakens_nothing(aws, tmp_path):
+    (path := tmp_path / "namespace.yaml").write_text(dump_yaml([manifest("Namespace", "preview")]))
+    exempt = "--brake-exempt-namespaces=kubernetes.io/metadata.name=preview"
+    done = await command("plan", "-f", str(path), "--base", str(path), exempt, "-o", "json")
+    assert json.loads(done.stdout)["summary"]["weakened"] == 0

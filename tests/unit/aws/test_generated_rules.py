@@ -1,22 +1,27 @@
 """How a generated kind compares, patches and reads references, from tables."""
 
 import json
+from types import SimpleNamespace
 
 import msgspec
 import pytest
 from support.generated import TRUST, Queue
 
-from trueup.aws.cloudcontrol.api import Found
+from trueup import Metadata
+from trueup.aws.cloudcontrol.api import Found, Progress
 from trueup.aws.cloudcontrol.compare import Comparison, json_patch
 from trueup.aws.cloudcontrol.finder import Search
 from trueup.aws.cloudcontrol.generate import generated_kinds
 from trueup.aws.cloudcontrol.hidden import Hidden
+from trueup.aws.cloudcontrol.requests import Requests
 from trueup.aws.cloudcontrol.rules import doubt_before_creating, invalid_properties
 from trueup.aws.cloudcontrol.schema import attributes, catalog, offline, quirks
 from trueup.aws.cloudcontrol.schema.tags import tags_of
-from trueup.aws.cloudcontrol.spec import GeneratedSpec, SecretKey
+from trueup.aws.cloudcontrol.spec import GeneratedSpec, Request, SecretKey
 from trueup.aws.registry import KINDS
 from trueup.aws.s3.spec import Bucket
+from trueup.ext import GuardSettings
+from trueup.guards.loop_breaker import FieldHistory, History
 from trueup.kube.model.objects import Key
 from trueup.kube.schema.crd import crd
 from trueup.managed.references.resolution import kinds_named
@@ -250,3 +255,19 @@ def test_a_hand_written_kind_takes_references_only_in_some_fields():
 def test_a_kinds_name_may_need_its_group(kind, group, meant):
     kinds = [*KINDS, *generated_kinds(["AWS::S3::Bucket", "AWS::ECS::Cluster", "AWS::EKS::Cluster"])]
     assert [each.controller for each in kinds_named(Reference(kind, group, Key("", ""), ""), kinds)] == meant
+
+
+async def test_a_late_failure_takes_back_its_write_and_not_a_fight():
+    async def failed(token):
+        return Progress(token, False, None, "AccessDenied", "no")
+
+    (kind,) = generated_kinds(["AWS::SQS::Queue"])
+    obj = Queue(metadata=Metadata(name="jobs"), spec=GeneratedSpec())
+    fought, written = (
+        FieldHistory(field="a", digest="", undone=3),
+        FieldHistory(field="b", digest="", writes=1),
+    )
+    obj.status.history = History(fields=[fought, written])
+    requests = Requests(SimpleNamespace(progress=failed), kind.resource_type, obj, GuardSettings(), 0.0)
+    await requests.follow(Request(id="token", operation="UpdateResource"))
+    assert (obj.status.failure.code, obj.status.history.fields) == ("AccessDenied", [fought])

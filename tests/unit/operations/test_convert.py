@@ -404,8 +404,7 @@ async def test_unreadable_input_prints_no_manifest(tmp_path, text):
         ({}, 1),
         ({f"{ACK}/deletion-policy": "delete"}, 1),
         ({f"{ACK}/deletion-policy": "retain"}, 0),
-        ({f"{ACK}/read-only": "true"}, 0),
-        ({f"{ACK}/read-only": "false"}, 1),
+        ({f"{ACK}/read-only": "true"}, 1),
     ],
 )
 def test_which_objects_would_take_their_resource_along_in_ack(tmp_path, annotations, unretained):

@@ -238,24 +238,20 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
         return invalid or await self._check_snapshots(exempt=outlook.exempt)
 
     async def check_delete(self, observed: Observation[DBInstanceSpec], ctx: Context) -> Sequence[Objection]:
-        return await self._check_deletion(observed.details, partial(relatives.may_be_leaving, ctx))
+        is_leaving = partial(relatives.may_be_leaving, ctx)
+        return await relatives.objections_to_deleting(self.aws, observed.details, is_leaving)
 
     async def preview_delete(
         self, observed: Observation[DBInstanceSpec], outlook: Outlook
     ) -> Sequence[Objection]:
-        return await self._check_deletion(observed.details, partial(_leaves, outlook))
-
-    async def _check_deletion(
-        self, instance: Instance, is_leaving: Callable[[Instance], bool]
-    ) -> list[Objection]:
-        found = self._obstacles(instance, _KEEP)
-        return found or await relatives.objections_to_deleting(self.aws, instance, is_leaving)
+        return await relatives.objections_to_deleting(self.aws, observed.details, partial(_leaves, outlook))
 
     def consequence(self, plan: Plan[DBInstanceSpec], change: Change) -> Consequence | None:
         fields = [each.field for each in plan.changes]
         return consequences.of_change(change, fields, immediately=bool(self.spec.apply_immediately))
 
     def consequence_of_deleting(self, observed: Observation[DBInstanceSpec]) -> Consequence:
+        self._require_deletable(observed.details)
         if why := snapshots.why_not_needed(self.obj, observed.details):
             has_data = not (observed.details.cluster or observed.details.is_replica)
             return Consequence(f"RDS takes no final snapshot, because {why}", destroys_data=has_data)
@@ -369,7 +365,13 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
         if taking_over:
             status.password_source = source
 
+    def _require_deletable(self, instance: Instance) -> None:
+        """Not in `check_delete`, which comes before the brake: a rejection there must still keep it."""
+        for obstacle in self._obstacles(instance, _KEEP):
+            raise PermanentError(obstacle.message, reason=obstacle.reason)
+
     async def delete(self, observed: Observation[DBInstanceSpec], ctx: Context) -> None:
+        self._require_deletable(observed.details)
         snapshot = self._final_snapshot(observed, ctx)
         request = {"FinalDBSnapshotIdentifier": snapshot, "SkipFinalSnapshot": snapshot is None}
         await self.aws.find(

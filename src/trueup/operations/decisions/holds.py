@@ -102,7 +102,7 @@ async def read_holds(reader: ClusterReader, namespace: str | None, home: str) ->
 class Decision:
     hold: Key
     approve: bool
-    # The `shown` of the Review that the person saw.
+    # The `shown` of the HoldReview that the person saw.
     shown: str
     # The chosen sources. None, or all of them, decides the whole.
     only: Sequence[str] | None = None

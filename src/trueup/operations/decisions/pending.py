@@ -10,6 +10,7 @@ from trueup.kube.client.client import path_to
 from trueup.kube.client.transport import MERGE_PATCH
 from trueup.kube.errors import ApiError, retry_on_conflict
 from trueup.managed.pending import PendingDeletion
+from trueup.managed.references.resolution import ALLOW_FROM
 from trueup.managed.references.syntax import references_within
 from trueup.operations.decisions.approve import find_named
 from trueup.operations.resources import deleted_targets
@@ -54,9 +55,15 @@ async def _keep_targets(client: Client, record: PendingDeletion) -> list[str]:
     spec, home = json.dumps(json.loads(record.spec.manifest).get("spec")), record.spec.object.namespace
     if not references_within(spec, home):
         return []
-    reader, remarks = ClusterReader(client), []
+    objects = await read_objects(ClusterReader(client), record.metadata.namespace, home)
+    allowed, others = deleted_targets(spec, home, objects)
+    remarks = [
+        f"{row.api.kind} {row.obj.key}, which it refers to, is still going to be deleted: "
+        f"its annotation {ALLOW_FROM} no longer allows that reference."
+        for row in others
+    ]
     retain = json.dumps({"metadata": {"annotations": {DELETION_POLICY: "retain"}}}).encode()
-    for row in deleted_targets(spec, home, await read_objects(reader, record.metadata.namespace, home)):
+    for row in allowed:
         what, path = f"{row.api.kind} {row.obj.key}, which it refers to,", path_to(row.api, *row.obj.key)
         try:
             await client.transport.request("PATCH", path, body=retain, content_type=MERGE_PATCH)

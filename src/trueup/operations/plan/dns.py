@@ -77,7 +77,11 @@ async def preview_dns(edit: Edit) -> DnsPreview:
         for source in sources
         if source.watch.kind is kind and edit.watches(key.namespace)
     }
-    access = await DnsAccess.open(edit.session, edit)
+    # Its records are still in the zones of the Account that a namespace has now.
+    access = await DnsAccess.open(edit.live_session, edit)
+    for namespace in sorted({ref.namespace for ref in refs}):
+        if await edit.changes_account(namespace):
+            edit.doubt(f"The labels of {namespace} change its Account. DNS was planned with the present one.")
     before = await SourceClaims(Inventory(edit.listings, old), sources).read(access)
     after = await SourceClaims(Inventory(edit.listings, new), sources).read(access)
     after.gone = {ref for ref in refs if ref in before.objects and ref not in after.objects}

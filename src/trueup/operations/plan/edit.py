@@ -1,6 +1,7 @@
 """A change to the manifests, laid over the cluster: what leaves, and what the Namespaces become."""
 
 import contextlib
+import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -19,6 +20,9 @@ from trueup.operations.connection.lookup import ClusterLookup, surviving_annotat
 from trueup.operations.connection.session import Session
 from trueup.operations.dns.snapshot import Kind, Listings, is_manifest_of, key_of
 from trueup.operations.plan.base import Base
+
+# The API server puts it on every Namespace.
+_NAME_LABEL = "kubernetes.io/metadata.name"
 
 
 def text_map(manifest: OtherManifest, name: str) -> dict[str, str]:
@@ -43,6 +47,8 @@ class Edit(ClusterLookup):
     def __init__(self, session: Session, manifests: Manifests, base: Base | None, home: str | None) -> None:
         super().__init__(session.cluster)
         self.session, self.manifests, self.base, self.home = session, manifests, base, home or session.home
+        # In this one, a Namespace that exists has the labels that it has now.
+        self.live_session = session
         self._home_is_guessed = not home
         # Whether something that could not be read may change what is deleted.
         self.is_uncertain = False
@@ -66,10 +72,26 @@ class Edit(ClusterLookup):
         named = {key_of(each, self.home).namespace for each in others}
         named |= {each.obj.metadata.namespace or self.home for each in self.manifests.found}
         self.listings = Listings(self.client, await self._watched(), named)
-        for _, name in self.now(Namespace) if self.session.use(AwsSettings).accounts else ():
-            if await super().namespace(name) is not None and (edited := await self.namespace(name)):
-                self.session.labels[name] = edited.labels  # They select its Account.
+        if self.session.use(AwsSettings).accounts:
+            await self._relabel()
         return self
+
+    async def _relabel(self) -> None:
+        """A Namespace's labels select its Account, so `session` gets them as the change leaves them."""
+        edited, new = {}, {}
+        for _, name in self.now(Namespace):
+            if (live := await super().namespace(name)) is not None and (after := await self.namespace(name)):
+                edited[name] = after.labels
+                if not live.uid:
+                    new[name] = after.labels
+        self.live_session = dataclasses.replace(self.session, labels=dict(new))
+        self.session = dataclasses.replace(self.session, labels=dict(edited))
+
+    async def changes_account(self, namespace: str) -> bool:
+        if not (accounts := await self.session.accounts()):
+            return False
+        old, new = await self.live_session.labels_of(namespace), await self.session.labels_of(namespace)
+        return any(each.spec.covers(namespace, old) != each.spec.covers(namespace, new) for each in accounts)
 
     async def _watched(self) -> list[str] | None:
         """None for the whole cluster, or if it is not known."""
@@ -195,7 +217,9 @@ class Edit(ClusterLookup):
             was := self.was(Namespace).get(Key("", name))
         ):
             return Metadata(
-                name=name, labels=text_map(was, "labels"), annotations=text_map(was, "annotations")
+                name=name,
+                labels=text_map(was, "labels") | {_NAME_LABEL: name},
+                annotations=text_map(was, "annotations"),
             )
         return live
 
@@ -208,7 +232,7 @@ class Edit(ClusterLookup):
             key: self.without_dropped(live, key) | text_map(manifest, key)
             for key in ("labels", "annotations")
         }
-        merged["labels"]["kubernetes.io/metadata.name"] = name  # The API server adds it.
+        merged["labels"][_NAME_LABEL] = name
         return replace(live.metadata, **merged)
 
     def changed_kustomizations(self) -> Iterator[OtherManifest]:

@@ -27,7 +27,7 @@ Answer = ImageManifest | ImageGone | PullRefused | Finding
 
 
 class Ecr(Protocol):
-    """Failures are CannotTell, and Unreachable if the region's other images would fail too."""
+    """Failures are CannotTell, and RegistryUnreachable if the region's other images would fail too."""
 
     async def find(self, name: ImageName) -> ImageManifest | ImageGone: ...
 

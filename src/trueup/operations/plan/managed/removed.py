@@ -247,8 +247,7 @@ class _Group:
         entry.object_to(forecast(facts)[0].objections)
         if deletion := self._deletion(facts):
             self.going.append(_Going(entry, deletion, facts.owner.id, window, is_due=entry.runs))
-        if entry.runs:
-            entry.tell(kind.consequence_of_deleting(observed))
+        entry.tell(kind.consequence_of_deleting(observed))
 
     def _deletion(self, facts: Facts[Any]) -> Deletion | None:
         return deletion_of(type(facts.kind), facts.kind.obj, nomination_of(facts), self.around.kinds)
