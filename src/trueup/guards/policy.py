@@ -1,5 +1,6 @@
 """What annotations and flags say about an object. Pure, and unknown values always take the safe side."""
 
+import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, Protocol
@@ -144,10 +145,19 @@ def policy_by_flags(api: Api | None, settings: GuardSettings) -> DeletionPolicy:
     return DeletionPolicy("delete" if value == "delete" else "retain", source)
 
 
+@functools.lru_cache(4096)
+def is_policy_key(key: str) -> bool:
+    """Whether an annotation is one of trueup's, or was probably meant to be."""
+    prefix, name = key.partition("/")[0], key.rpartition("/")[2]
+    return bool(
+        nearest(prefix, [POLICY_PREFIX[:-1]], 0.85)  # truup.dev/paused
+        or nearest(key, _KEYS, 0.92)  # trueup.dev.paused
+        or ("trueup" in key.lower() and nearest(POLICY_PREFIX + name, _KEYS, 0.9))  # aws.trueup.dev/paused
+    )
+
+
 def _is_misspelt(key: str) -> bool:
-    # Such as aws.trueup.dev/deletion-policy, or trueup.io/paused.
-    is_near = "trueup" in key.lower() and nearest(POLICY_PREFIX + key.rpartition("/")[2], _KEYS, 0.9)
-    return key not in KNOWN_KEYS and bool(key.startswith(POLICY_PREFIX) or is_near)
+    return key not in KNOWN_KEYS and is_policy_key(key)
 
 
 def _unknown_key(annotations: Mapping[str, str], place: Place) -> str | None:
@@ -156,10 +166,9 @@ def _unknown_key(annotations: Mapping[str, str], place: Place) -> str | None:
 
 
 def mistake_in(key: str, value: object) -> str | None:
-    """For an annotation in a manifest. It is stricter than the operator, as nothing is applied yet."""
-    if key not in KNOWN_KEYS:
-        is_ours = _is_misspelt(key) or nearest(key.partition("/")[0], [POLICY_PREFIX[:-1]], 0.85)
-        return f"unknown annotation; {suggestion(key, _KEYS)}" if is_ours else None
+    """What is wrong with an annotation in a manifest."""
+    if _is_misspelt(key):
+        return f"unknown annotation; {suggestion(key, _KEYS)}"
     if (values := _VALUES.get(key)) and isinstance(value, str) and value.strip().lower() not in values:
         return f"{excerpt(value)!r} is not allowed; {suggestion(value, values)}"
     return None

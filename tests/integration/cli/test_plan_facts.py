@@ -4,7 +4,8 @@ import json
 
 import msgspec
 import pytest
-from support.aws_operator import install_crds, written
+from support.aws_operator import aws_operator, install_crds, written
+from support.cluster import eventually
 from support.commands import command
 from support.dns import marker, record
 from support.generated import Queue, Topic, declare, kind_of, serving, writes
@@ -13,9 +14,12 @@ from support.plans import bucket, manifest, preview, service, sync
 from trueup import ConfigMap
 from trueup.aws.accounts import Account
 from trueup.aws.s3.spec import Bucket
+from trueup.cli.render.plan import as_markdown
 from trueup.documents import dump_yaml
-from trueup.ext import Client, timestamp
+from trueup.ext import Change, Client, timestamp
+from trueup.managed.references.resolution import ALLOW_FROM
 from trueup.operations.connection.lookup import ClusterLookup
+from trueup.operations.status.overview import gather_overview
 from trueup.runtime.health.published import REPORT_LABEL, PublishedReport
 from trueup.runtime.health.tree import HealthReport, State
 
@@ -44,7 +48,9 @@ async def test_two_kinds_of_one_name_are_counted_and_recovered_apart(cluster, aw
         (other_kind,) = (await preview(cluster, tmp_path, [bucket("logs")], **flags)).entries
         again = manifest("Bucket", "logs", {"properties": {"BucketName": "logs-bucket"}})
         again["apiVersion"] = GeneratedBucket.api.api_version
-        (same_kind,) = (await preview(cluster, tmp_path, [again], **flags)).entries
+        recovery = await preview(cluster, tmp_path, [again], **flags)
+        assert "Plan: 1 to take back." in as_markdown(recovery)
+        (same_kind,) = recovery.entries
         (other_install,) = (await preview(cluster, tmp_path, [again], **flags, owner_id="other")).entries
         assert [each.recovers for each in (same_kind, other_kind, other_install)] == [True, False, False]
 
@@ -89,7 +95,8 @@ async def test_the_account_follows_the_namespace_in_the_manifests(cluster, aws, 
         plan = await preview(cluster, tmp_path, after, accounts=True, namespaces=(name,))
     finally:
         await cluster.delete(Account, name)
-    assert [(entry.action, entry.outcome) for entry in plan.entries] == [("create", "proceeds")]
+    assert [entry.action for entry in plan.entries] == [*["update"] * exists, "create"]
+    assert {entry.outcome for entry in plan.entries} == {"proceeds"}
     assert {call.region for call in aws.calls if call.service == "s3"} == {"eu-west-1"}
 
 
@@ -130,7 +137,8 @@ async def test_a_relabelled_namespace_hides_no_dns_deletion(cluster, aws, tmp_pa
         plan = await preview(cluster, tmp_path, [relabelled], [old], accounts=True, namespaces=(name,))
     finally:
         await cluster.delete(Account, name)
-    assert [entry.action for entry in plan.entries] == ["delete"]
+    assert [entry.action for entry in plan.entries] == ["update", "delete"]
+    assert plan.entries[0].changes == [Change("Account", name, None)]
     assert plan.is_uncertain and any("change its Account" in each for each in plan.unknowns)
 
 
@@ -139,3 +147,50 @@ async def test_an_unchanged_namespace_that_cannot_be_read_weakens_nothing(aws, t
     exempt = "--brake-exempt-namespaces=kubernetes.io/metadata.name=preview"
     done = await command("plan", "-f", str(path), "--base", str(path), exempt, "-o", "json")
     assert json.loads(done.stdout)["summary"]["weakened"] == 0
+
+
+async def test_a_namespace_that_leaves_the_selector_strands_what_is_deleted_there(cluster, aws, tmp_path):
+    name = await cluster.new_namespace("shop", labels={"install": cluster.namespace})
+    flags = {"namespace_selector": f"install={cluster.namespace}", "settle_time": 0.05}
+    moved = manifest("Namespace", name)
+    moved["metadata"]["labels"] = {"install": "another"}
+
+    async def overview():
+        return await gather_overview(Client(cluster.transport), cluster.namespace, cluster.namespace)
+
+    async def is_dropped():
+        return name not in (await overview()).installs[0].report.namespaces
+
+    async with aws_operator(cluster, "bucket", report_interval=0.3, **flags):
+        await sync(cluster, [bucket("logs", namespace=name)])
+        await cluster.ready(Bucket, "logs", name)
+        plan = await preview(cluster, tmp_path, [moved], **flags)
+        assert [entry.changes for entry in plan.entries] == [[Change("watched", True, False)]]
+        assert plan.exit_status(detailed=True) == 2
+        await sync(cluster, [moved])
+        await eventually(is_dropped)
+        assert name not in [each.namespace for each in (await overview()).stranded]
+        await cluster.delete(Bucket, "logs", name)
+        assert (name, "logs") in [(each.namespace, each.name) for each in (await overview()).stranded]
+    await cluster.patch(Bucket, "logs", {"metadata": {"finalizers": None}}, name)
+
+
+async def test_withdrawing_leave_to_refer_weakens_a_guard(cluster, aws, tmp_path):
+    other = await cluster.new_namespace("other")
+    flags = {"namespaces": (cluster.namespace, other), "trusted_namespaces": (other,), "settle_time": 0.05}
+
+    def topic(allowed):
+        return manifest("Topic", "news", {"properties": {"TopicName": "news"}}, {ALLOW_FROM: allowed})
+
+    async with serving(cluster, Topic, **flags):
+        await sync(cluster, [topic("*")])
+        await declare(
+            cluster,
+            Topic,
+            "user",
+            namespace=other,
+            DisplayName=f"$(Topic/{cluster.namespace}/news.TopicName)",
+        )
+        await cluster.until(Topic, "news", lambda obj: obj.get("status", {}).get("referredFrom"))
+    for allowed, weakened in ((other, 0), ("someone-else", 1)):
+        assert (await preview(cluster, tmp_path, [topic(allowed)], **flags)).counts["weakened"] == weakened

@@ -2,11 +2,14 @@
 
 import pytest
 
+from trueup import Metadata
 from trueup.aws.eks.access_entry import AccessEntries
+from trueup.dns.model.declarations import SourceRef
+from trueup.dns.planning.source_policy import SourcePolicies
 from trueup.guards.brake_rules import Burst, Deletion, Ledger, StartedDeletions, start
 from trueup.guards.holds import HeldChange
 from trueup.guards.policy import DELETION_POLICY as OURS
-from trueup.guards.policy import read_policy
+from trueup.guards.policy import mistake_in, read_policy
 from trueup.guards.settings import GuardSettings
 from trueup.kube.model.objects import timestamp
 
@@ -107,3 +110,32 @@ def test_a_key_that_may_be_misspelt_is_unknown(key, is_unknown):
         bool(read_policy(AccessEntries.resource.api, {key: "retain"}, {}, GuardSettings()).unknown_key)
         is is_unknown
     )
+
+
+@pytest.mark.parametrize(
+    ("key", "is_misspelt"),
+    [
+        ("trueup.dev/deletion-polcy", True),
+        ("truup.dev/deletion-policy", True),
+        ("true-up.dev/deletion-policy", True),
+        ("tureup.dev/deletion-protection", True),
+        ("trueup.io/paused", True),
+        ("aws.trueup.dev/deletion-policy", True),
+        ("trueup.dev.deletion-policy", True),
+        ("trueup.dev/applied", False),
+        ("references.trueup.dev/allow-from", False),
+        ("preflight.trueup.dev/canary", False),
+        ("finalizers.trueup.dev/0123456789", False),
+        ("services.k8s.aws/deletion-policy", False),
+        ("knative.dev/deletion-policy", False),
+        ("tekton.dev/paused", False),
+    ],
+)
+def test_the_plan_and_both_controllers_agree_on_what_is_misspelt(key, is_misspelt):
+    annotations, source = {key: "retain"}, SourceRef("service", "shop", "web")
+    managed = read_policy(AccessEntries.resource.api, annotations, {}, GuardSettings())
+    dns = SourcePolicies(GuardSettings())
+    dns.see_namespace("shop", Metadata(uid="shop"))
+    dns.see(source, Metadata(annotations=annotations))
+    found = (managed.obstacle, dns.of(source).waits, mistake_in(key, "retain"))
+    assert [each is not None for each in found] == [is_misspelt] * 3

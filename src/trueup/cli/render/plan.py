@@ -92,7 +92,10 @@ def _in_order(preview: Preview) -> list[Entry]:
 
 def _summary(preview: Preview) -> str:
     counts = preview.counts
-    parts = [f"{counts[key]} {words}" for key, (_, _, words) in _LOOKS.items() if counts[key]]
+    recovered = sum(entry.recovers and entry.action == "none" for entry in preview.entries)
+    counts["none"] -= recovered
+    parts = [f"{recovered} to take back"] if recovered else []
+    parts += [f"{counts[key]} {words}" for key, (_, _, words) in _LOOKS.items() if counts[key]]
     quiet = preview.exit_status(detailed=True) == 0
     skipped = f" Skipped {preview.skipped} other document(s)." if preview.skipped else ""
     heading = "No changes" if quiet else "Incomplete plan" if preview.is_uncertain else "Plan"

@@ -29,7 +29,6 @@ from trueup.dns.sources.settings import SOURCE_NAMES, SourceSettings
 from trueup.dns.sync.state import DnsState, state_record
 from trueup.dns.sync.zones.listing import managed_zones
 from trueup.ext import (
-    POLICY_PREFIX,
     Client,
     GuardSettings,
     InputError,
@@ -38,6 +37,7 @@ from trueup.ext import (
     Selector,
     UnavailableError,
     Unreadable,
+    is_policy_key,
     readable,
     to_plain,
 )
@@ -168,7 +168,7 @@ def as_applied(
     unedited = {name: value for name, value in stored.get("metadata", {}).items() if name in identity}
     if isinstance(live, Resource) and isinstance(given := kept.get("annotations", {}), dict):
         by_hand = surviving_annotations(live)
-        kept["annotations"] = {k: v for k, v in by_hand.items() if k.startswith(POLICY_PREFIX)} | given
+        kept["annotations"] = {k: v for k, v in by_hand.items() if is_policy_key(k)} | given
     data["metadata"] = identity | unedited | kept
     if isinstance(spec := data.get("spec"), dict):
         assigned = stored.get("spec", {})

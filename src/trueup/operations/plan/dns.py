@@ -80,7 +80,7 @@ async def preview_dns(edit: Edit) -> DnsPreview:
     # Its records are still in the zones of the Account that a namespace has now.
     access = await DnsAccess.open(edit.live_session, edit)
     for namespace in sorted({ref.namespace for ref in refs}):
-        if await edit.changes_account(namespace):
+        if any(each.path == "Account" for each in await edit.changes_of_scope(namespace)):
             edit.doubt(f"The labels of {namespace} change its Account. DNS was planned with the present one.")
     before = await SourceClaims(Inventory(edit.listings, old), sources).read(access)
     after = await SourceClaims(Inventory(edit.listings, new), sources).read(access)

@@ -12,7 +12,7 @@ from trueup.aws.cloudcontrol.generate import generated_kind_in
 from trueup.aws.kind import KindClass
 from trueup.aws.registry import served_kinds
 from trueup.aws.settings import AwsSettings
-from trueup.ext import InputError, Namespace, Unreadable
+from trueup.ext import Change, InputError, Namespace, Selector, Unreadable
 from trueup.kube.errors import Forbidden, KubeError, NotFound
 from trueup.kube.schema.manifests import Manifests, OtherManifest
 from trueup.managed.pending import PendingDeletion
@@ -87,11 +87,23 @@ class Edit(ClusterLookup):
         self.live_session = dataclasses.replace(self.session, labels=dict(new))
         self.session = dataclasses.replace(self.session, labels=dict(edited))
 
-    async def changes_account(self, namespace: str) -> bool:
-        if not (accounts := await self.session.accounts()):
-            return False
-        old, new = await self.live_session.labels_of(namespace), await self.session.labels_of(namespace)
-        return any(each.spec.covers(namespace, old) != each.spec.covers(namespace, new) for each in accounts)
+    async def changes_of_scope(self, name: str) -> list[Change]:
+        """How the labels of a Namespace that exists change its Account, and whether it is watched."""
+        before, after = await super().namespace(name), await self.namespace(name)
+        if not (before and before.uid and after) or before.labels == after.labels:
+            return []
+        settings, accounts = self.session.use(Settings), await self.session.accounts() or ()
+
+        def scope(labels: Mapping[str, str]) -> dict[str, object]:
+            selector = settings.namespace_selector
+            covering = sorted(each.metadata.name for each in accounts if each.spec.covers(name, labels))
+            is_selected = (
+                selector is None or name in settings.namespaces or Selector(selector).matches(labels)
+            )
+            return {"Account": ", ".join(covering) or None, "watched": is_selected}
+
+        old, new = scope(before.labels), scope(after.labels)
+        return [Change(path, old[path], new[path]) for path in old if old[path] != new[path]]
 
     async def _watched(self) -> list[str] | None:
         """None for the whole cluster, or if it is not known."""

@@ -2,13 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
-from trueup import Metadata
+from trueup import Metadata, Resource
 from trueup.aws.registry import KINDS
 from trueup.durations import format_duration
 from trueup.ext import Change, GuardSettings, Namespace, Policy, is_exempt, read_policy
+from trueup.managed.references.resolution import allows
 from trueup.operations.plan.edit import Edit
 from trueup.operations.plan.preview import Entry
+
+_OTHER_SCOPE = (
+    "this affects every object in it: changes and deletions wait while it is not watched or has the wrong "
+    "Account, and those that were waiting go ahead once that ends"
+)
 
 
 def weakened(before: Policy, after: Policy, *, stateful: bool) -> Iterator[Change]:
@@ -19,6 +26,13 @@ def weakened(before: Policy, after: Policy, *, stateful: bool) -> Iterator[Chang
     if stateful and after.recovery_window < before.recovery_window:
         old, new = map(format_duration, (before.recovery_window, after.recovery_window))
         yield Change("recovery window", old, new)
+
+
+def withdrawn(before: Resource, after: Any) -> Iterator[Change]:
+    """A namespace that may no longer refer to an object does not keep it from being deleted."""
+    for namespace in sorted({place.partition("/")[2] for place in after.status.referred_from or ()}):
+        if allows(before, namespace) and not allows(after, namespace):
+            yield Change(f"in use by the namespace {namespace}", True, False)
 
 
 def _problem(namespace: Metadata, settings: GuardSettings) -> str | None:
@@ -47,6 +61,9 @@ async def namespace_entries(edit: Edit) -> list[Entry]:
             found += [each for each in weakened(old, new, stateful=kind.stateful) if each not in found]
         if is_exempt(after, settings) and not is_exempt(before, settings):
             found.append(Change("brake", True, False))
-        if found:
+        if changes := await edit.changes_of_scope(key.name):
+            entry.action, entry.changes = "update", changes
+            entry.messages.append(_OTHER_SCOPE)
+        if found or changes:
             entries.append(replace(entry, weakened=found))
     return entries

@@ -24,6 +24,7 @@ class _AnyStatus(Status):
     hold: Any = None
     deletion_policy: Any = None
     deletion_policy_source: Any = None
+    owner_id: Any = None
     arn: Any = None
     attributes: Any = None
 

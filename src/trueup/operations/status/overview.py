@@ -346,7 +346,11 @@ async def _objects(
         else:
             objects = await reader.within(AnyKind, [None], api=api)
         if namespace and confined:
-            objects = [obj for obj in objects if not api.namespaced or obj.metadata.namespace in watched]
+            objects = [
+                obj
+                for obj in objects
+                if not api.namespaced or obj.metadata.namespace in watched or _is_left_behind(obj, installs)
+            ]
         return [(api, obj) for obj in objects]
 
     kinds = [
@@ -360,6 +364,13 @@ async def _objects(
         if _is_unserved(api, _covering(where, installs)):
             reader.gaps.append(Gap(what=api.qualified, where=where, cause=cause))
     return objects
+
+
+def _is_left_behind(obj: AnyKind, installs: Sequence[InstallStatus]) -> bool:
+    """It is ours, and no operator has seen its deletion. Another install may share our owner id."""
+    is_ours = any(install.report.owner_id == obj.status.owner_id for install in installs)
+    is_unseen = all(each.observed_generation != obj.metadata.generation for each in obj.status.conditions)
+    return is_ours and is_unseen and is_terminating(obj.metadata)
 
 
 def _stranded(objects: Sequence[Found], installs: Sequence[InstallStatus]) -> list[StrandedObject]:

@@ -26,7 +26,7 @@ from trueup.operations.plan.managed.facts import (
 )
 from trueup.operations.plan.managed.references import PlannedNeighbours
 from trueup.operations.plan.preview import Entry, fill_in, refused_changes
-from trueup.operations.plan.weakening import weakened
+from trueup.operations.plan.weakening import weakened, withdrawn
 
 Subject = tuple[Entry, AwsKind[Any, Any]]
 
@@ -141,6 +141,7 @@ async def weakened_since(
     """Both sides get the same Namespace, whose own change has its own entry."""
     old = type(kind)(earlier.copy())
     found = [*weakened((await first_facts(edit, old)).policy, facts.policy, stateful=kind.stateful)]
+    found += withdrawn(earlier, kind.obj)
     now = kind.safeguards()
     return found + [
         Change(name, True, False) for name, on in old.safeguards().items() if on and not now[name]
