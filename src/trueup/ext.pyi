@@ -25,7 +25,7 @@ from trueup.guards.policy import POLICY_PREFIX as POLICY_PREFIX
 from trueup.guards.policy import READ_ONLY as READ_ONLY
 from trueup.guards.policy import Annotation as Annotation
 from trueup.guards.policy import Policy as Policy
-from trueup.guards.policy import is_policy_key as is_policy_key
+from trueup.guards.policy import policy_annotations as policy_annotations
 from trueup.guards.policy import read_policy as read_policy
 from trueup.guards.settings import GuardSettings as GuardSettings
 from trueup.guards.settings import how_to_allow_adoption as how_to_allow_adoption

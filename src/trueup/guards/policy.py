@@ -32,6 +32,8 @@ POLICY_PREFIX = "trueup.dev/"
 KNOWN_KEYS = (*_KEYS, "trueup.dev/applied")
 
 NAMESPACE_UNREAD = "the namespace's annotations cannot be read"
+# A tenant can put tens of thousands of annotations on an object, and comparing is slow.
+_MOST_COMPARED = 200
 _SETTLE = f"Set the annotation {DELETION_POLICY} on the object to retain or delete"
 
 Place = Literal["object", "namespace"]
@@ -145,9 +147,17 @@ def policy_by_flags(api: Api | None, settings: GuardSettings) -> DeletionPolicy:
     return DeletionPolicy("delete" if value == "delete" else "retain", source)
 
 
+def policy_annotations(annotations: Mapping[str, str]) -> dict[str, str]:
+    """Those that are trueup's, or were probably meant to be."""
+    return {
+        key: value
+        for count, (key, value) in enumerate(annotations.items())
+        if key.startswith(POLICY_PREFIX) or (count < _MOST_COMPARED and _looks_like_ours(key))
+    }
+
+
 @functools.lru_cache(4096)
-def is_policy_key(key: str) -> bool:
-    """Whether an annotation is one of trueup's, or was probably meant to be."""
+def _looks_like_ours(key: str) -> bool:
     prefix, name = key.partition("/")[0], key.rpartition("/")[2]
     return bool(
         nearest(prefix, [POLICY_PREFIX[:-1]], 0.85)  # truup.dev/paused
@@ -156,18 +166,14 @@ def is_policy_key(key: str) -> bool:
     )
 
 
-def _is_misspelt(key: str) -> bool:
-    return key not in KNOWN_KEYS and is_policy_key(key)
-
-
 def _unknown_key(annotations: Mapping[str, str], place: Place) -> str | None:
-    key = next(filter(_is_misspelt, annotations), None)
+    key = next((key for key in policy_annotations(annotations) if key not in KNOWN_KEYS), None)
     return key and f"the {place}'s annotation {key} is not one of trueup's; {suggestion(key, _KEYS)}"
 
 
 def mistake_in(key: str, value: object) -> str | None:
     """What is wrong with an annotation in a manifest."""
-    if _is_misspelt(key):
+    if key not in KNOWN_KEYS and _looks_like_ours(key):
         return f"unknown annotation; {suggestion(key, _KEYS)}"
     if (values := _VALUES.get(key)) and isinstance(value, str) and value.strip().lower() not in values:
         return f"{excerpt(value)!r} is not allowed; {suggestion(value, values)}"

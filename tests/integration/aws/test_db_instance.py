@@ -250,6 +250,7 @@ async def test_rds_custom_is_never_deleted_without_a_snapshot_unasked(cluster, a
     assert "RDS Custom" in await cluster.reason(DBInstance, "orders", "SnapshotImpossible")
     await cluster.delete(DBInstance, "orders")
     await eventually(lambda: cluster.events("DeleteFailed"))
+    assert "To keep it" in await cluster.reason(DBInstance, "orders", "SnapshotImpossible")
     assert written(aws) == [CREATE]
     await cluster.annotate(DBInstance, "orders", {"rds.services.k8s.aws/skip-final-snapshot": "true"})
     await cluster.gone(DBInstance, "orders")

@@ -1,9 +1,11 @@
 """Replicas and members of a cluster: who may make one, and what a deletion asks first."""
 
 import pytest
+from support import generated
 from support.aws_operator import approve_hold, aws_operator, written
 from support.commands import command, within
 from support.databases import CLUSTER, FROM_SECRET, MEMBER, REQUEST, SPEC, declare, declare_ready
+from support.generated import TRUST, Role, serving
 
 from trueup.aws.rds.spec import DBInstance
 from trueup.guards.holds import Hold
@@ -105,12 +107,18 @@ async def test_a_change_waits_for_a_busy_cluster(cluster, rds):
     assert rds.instance("orders").settings["PromotionTier"] == 2
 
 
-async def test_a_rejection_at_the_brake_keeps_a_protected_database(cluster, aws):
-    async with aws_operator(cluster, "dbinstance", brake_stateful=0, **QUICK):
-        await declare_ready(cluster, deletionProtection=True)
+async def test_a_rejection_at_the_brake_keeps_a_protected_database_and_its_targets(cluster, aws):
+    async with serving(cluster, Role, controllers=["dbinstance"], brake_stateful=0, **QUICK):
+        await generated.declare(cluster, Role, "monitor", AssumeRolePolicyDocument=TRUST)
+        await declare_ready(
+            cluster, deletionProtection=True, monitoringInterval=60, monitoringRoleARN="$(Role/monitor.Arn)"
+        )
         await cluster.delete(DBInstance, "orders")
+        await cluster.delete(Role, "monitor")
         await cluster.reason(DBInstance, "orders", "MassDeletion")
+        await cluster.reason(Role, "monitor", "InUse")
         (hold,) = await cluster.list(Hold)
         assert (await command("reject", hold["metadata"]["name"], *within(cluster))).status == 0
         await cluster.gone(DBInstance, "orders")
-    assert written(aws) == ["CreateDBInstance"]
+        await cluster.gone(Role, "monitor")
+    assert generated.writes(aws) == ["Create Role", "CreateDBInstance"]

@@ -1,6 +1,7 @@
 """`trueup plan` shares the operator's decision, so it must also gather the same facts for it."""
 
 import json
+import time
 
 import msgspec
 import pytest
@@ -10,13 +11,15 @@ from support.commands import command
 from support.dns import marker, record
 from support.generated import Queue, Topic, declare, kind_of, serving, writes
 from support.plans import bucket, manifest, preview, service, sync
+from support.rbac import ServiceAccount
 
 from trueup import ConfigMap
 from trueup.aws.accounts import Account
 from trueup.aws.s3.spec import Bucket
 from trueup.cli.render.plan import as_markdown
 from trueup.documents import dump_yaml
-from trueup.ext import Change, Client, timestamp
+from trueup.ext import Change, Client, Namespace, timestamp
+from trueup.kube.model.objects import LAST_APPLIED
 from trueup.managed.references.resolution import ALLOW_FROM
 from trueup.operations.connection.lookup import ClusterLookup
 from trueup.operations.status.overview import gather_overview
@@ -31,6 +34,20 @@ WINDOW = {"trueup.dev/recovery-window": "2h"}
 @pytest.fixture(autouse=True)
 def quick(aws):
     aws.read_lag, aws.transition_time = 0, 0.05
+
+
+async def publish(cluster, home, operator, owner_id, namespaces):
+    report = PublishedReport(
+        published_at=timestamp(time.time()),
+        interval_seconds=30,
+        owner_id=owner_id,
+        leader="pod",
+        ready=True,
+        namespaces=namespaces,
+        health=HealthReport(scope="process", name=operator, state=State.HEALTHY),
+    )
+    data = {"report.json": msgspec.json.encode(report).decode()}
+    await cluster.create(ConfigMap, "report", labels={REPORT_LABEL: "true"}, data=data, namespace=home)
 
 
 async def test_two_kinds_of_one_name_are_counted_and_recovered_apart(cluster, aws, tmp_path):
@@ -107,17 +124,7 @@ async def test_the_account_follows_the_namespace_in_the_manifests(cluster, aws, 
 async def test_the_owner_id_comes_only_from_an_install_that_serves_the_namespace(
     cluster, operator, watches, serves
 ):
-    report = PublishedReport(
-        published_at=timestamp(0),
-        interval_seconds=30,
-        owner_id="theirs",
-        leader="pod",
-        ready=True,
-        namespaces=None if watches else [],
-        health=HealthReport(scope="process", name=operator, state=State.HEALTHY),
-    )
-    data = {"report.json": msgspec.json.encode(report).decode()}
-    await cluster.create(ConfigMap, "report", labels={REPORT_LABEL: "true"}, data=data)
+    await publish(cluster, cluster.namespace, operator, "theirs", None if watches else [])
     lookup = await ClusterLookup(Client(cluster.transport)).start()
     assert (lookup.install_serving("shop") == "theirs") == serves
 
@@ -135,11 +142,13 @@ async def test_a_relabelled_namespace_hides_no_dns_deletion(cluster, aws, tmp_pa
     relabelled["metadata"]["labels"] = {"team": "another"}
     try:
         plan = await preview(cluster, tmp_path, [relabelled], [old], accounts=True, namespaces=(name,))
+        alone = await preview(cluster, tmp_path, [relabelled], accounts=True, namespaces=(name,))
     finally:
         await cluster.delete(Account, name)
     assert [entry.action for entry in plan.entries] == ["update", "delete"]
     assert plan.entries[0].changes == [Change("Account", name, None)]
-    assert plan.is_uncertain and any("change its Account" in each for each in plan.unknowns)
+    for each in (plan, alone):
+        assert each.is_uncertain and any("DNS records may be deleted" in text for text in each.unknowns)
 
 
 async def test_an_unchanged_namespace_that_cannot_be_read_weakens_nothing(aws, tmp_path):
@@ -161,18 +170,47 @@ async def test_a_namespace_that_leaves_the_selector_strands_what_is_deleted_ther
     async def is_dropped():
         return name not in (await overview()).installs[0].report.namespaces
 
-    async with aws_operator(cluster, "bucket", report_interval=0.3, **flags):
-        await sync(cluster, [bucket("logs", namespace=name)])
-        await cluster.ready(Bucket, "logs", name)
+    async def stranded():
+        return [each.name for each in (await overview()).stranded if each.namespace == name]
+
+    async with aws_operator(cluster, "bucket", report_interval=0.3, deletion_delay=600.0, **flags):
+        await sync(cluster, [bucket(each, namespace=name) for each in ("early", "late", "theirs")])
+        for each in ("early", "late", "theirs"):
+            await cluster.ready(Bucket, each, name)
+        await cluster.delete(Bucket, "early", name)
+        await cluster.reason(Bucket, "early", "DeletionDelayed", name)
         plan = await preview(cluster, tmp_path, [moved], **flags)
         assert [entry.changes for entry in plan.entries] == [[Change("watched", True, False)]]
         assert plan.exit_status(detailed=True) == 2
         await sync(cluster, [moved])
         await eventually(is_dropped)
-        assert name not in [each.namespace for each in (await overview()).stranded]
-        await cluster.delete(Bucket, "logs", name)
-        assert (name, "logs") in [(each.namespace, each.name) for each in (await overview()).stranded]
-    await cluster.patch(Bucket, "logs", {"metadata": {"finalizers": None}}, name)
+        await cluster.patch(Bucket, "theirs", {"status": {"ownerId": "another"}}, name, status=True)
+        for each in ("late", "theirs"):
+            await cluster.delete(Bucket, each, name)
+        assert await stranded() == ["early", "late"]
+        await publish(cluster, name, "trueup", "test", [name])
+        assert await stranded() == []
+    for each in ("early", "late", "theirs"):
+        await cluster.patch(Bucket, each, {"metadata": {"finalizers": None}}, name)
+
+
+async def test_a_label_that_the_last_apply_set_is_known_to_go(cluster, aws, tmp_path):
+    labels = {"install": cluster.namespace}
+    applied = {LAST_APPLIED: json.dumps({"metadata": {"labels": labels}})}
+    name = await cluster.new_namespace("shop", labels=labels, annotations=applied)
+    selector = f"install={cluster.namespace}"
+    plan = await preview(cluster, tmp_path, [manifest("Namespace", name)], namespace_selector=selector)
+    assert [entry.changes for entry in plan.entries] == [[Change("watched", True, False)]]
+
+
+async def test_a_relabel_is_planned_without_the_right_to_read_accounts(cluster, control_plane, aws, tmp_path):
+    await install_crds(cluster)
+    user = await ServiceAccount.create(control_plane, cluster)
+    await user.grant(None, Namespace)
+    relabelled = manifest("Namespace", cluster.namespace)
+    relabelled["metadata"]["labels"] = {"team": "another"}
+    plan = await preview(cluster, tmp_path, [relabelled], accounts=True, kubeconfig=str(user.kubeconfig))
+    assert plan.is_uncertain and any("The Accounts were not read" in each for each in plan.unknowns)
 
 
 async def test_withdrawing_leave_to_refer_weakens_a_guard(cluster, aws, tmp_path):

@@ -9,7 +9,7 @@ from trueup.dns.planning.source_policy import SourcePolicies
 from trueup.guards.brake_rules import Burst, Deletion, Ledger, StartedDeletions, start
 from trueup.guards.holds import HeldChange
 from trueup.guards.policy import DELETION_POLICY as OURS
-from trueup.guards.policy import mistake_in, read_policy
+from trueup.guards.policy import mistake_in, policy_annotations, read_policy
 from trueup.guards.settings import GuardSettings
 from trueup.kube.model.objects import timestamp
 
@@ -139,3 +139,10 @@ def test_the_plan_and_both_controllers_agree_on_what_is_misspelt(key, is_misspel
     dns.see(source, Metadata(annotations=annotations))
     found = (managed.obstacle, dns.of(source).waits, mistake_in(key, "retain"))
     assert [each is not None for each in found] == [is_misspelt] * 3
+
+
+def test_among_very_many_annotations_only_the_exact_prefix_is_looked_for():
+    many = {f"example.com/{number}": "" for number in range(200)}
+    assert [*policy_annotations(many | {"truup.dev/paused": "", "trueup.dev/pased": ""})] == [
+        "trueup.dev/pased"
+    ]

@@ -92,7 +92,7 @@ def _in_order(preview: Preview) -> list[Entry]:
 
 def _summary(preview: Preview) -> str:
     counts = preview.counts
-    recovered = sum(entry.recovers and entry.action == "none" for entry in preview.entries)
+    recovered = sum(entry.recovers and entry.runs and entry.action == "none" for entry in preview.entries)
     counts["none"] -= recovered
     parts = [f"{recovered} to take back"] if recovered else []
     parts += [f"{counts[key]} {words}" for key, (_, _, words) in _LOOKS.items() if counts[key]]

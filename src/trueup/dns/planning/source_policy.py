@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from trueup import Metadata
 from trueup.dns.model.declarations import SourceEvent, SourceRef
-from trueup.ext import GuardSettings, Namespace, Policy, is_exempt, is_policy_key, read_policy
+from trueup.ext import GuardSettings, Namespace, Policy, is_exempt, policy_annotations, read_policy
 
 
 class Note(enum.StrEnum):
@@ -53,7 +53,7 @@ class SourcePolicies:
         self._by_namespace: dict[str, SourcePolicy] = {}
 
     def see(self, ref: SourceRef, metadata: Metadata) -> None:
-        own = {key: value for key, value in metadata.annotations.items() if is_policy_key(key)}
+        own = policy_annotations(metadata.annotations)
         earlier = self._annotated.pop(ref, None)
         if own or (earlier and earlier[0] == metadata.uid):
             self._annotated[ref] = metadata.uid, own

@@ -115,11 +115,11 @@ class ClusterLookup:
         return None
 
 
-def surviving_annotations(stored: Resource) -> dict[str, str]:
-    """Those that an apply leaves in place, such as a pause that was set by hand."""
-    annotations = stored.metadata.annotations
+def surviving(stored: Resource, name: str) -> dict[str, str]:
+    """The `labels` or `annotations` that an apply leaves in place, such as a pause that was set by hand."""
     try:
-        applied: Any = set(json.loads(annotations[LAST_APPLIED])["metadata"]["annotations"])
+        applied: Any = set(json.loads(stored.metadata.annotations[LAST_APPLIED])["metadata"][name])
     except (KeyError, TypeError, ValueError):
         applied = ()
-    return {key: value for key, value in annotations.items() if key not in applied and key != LAST_APPLIED}
+    present: dict[str, str] = getattr(stored.metadata, name)
+    return {key: value for key, value in present.items() if key not in applied and key != LAST_APPLIED}

@@ -61,6 +61,7 @@ async def _keep_targets(client: Client, record: PendingDeletion) -> list[str]:
         f"{row.api.kind} {row.obj.key}, which it refers to, is still going to be deleted: "
         f"its annotation {ALLOW_FROM} no longer allows that reference."
         for row in others
+        if row.obj.status.deletion_policy != "retain"
     ]
     retain = json.dumps({"metadata": {"annotations": {DELETION_POLICY: "retain"}}}).encode()
     for row in allowed:

@@ -37,13 +37,13 @@ from trueup.ext import (
     Selector,
     UnavailableError,
     Unreadable,
-    is_policy_key,
+    policy_annotations,
     readable,
     to_plain,
 )
 from trueup.kube.errors import Forbidden, KubeError, NotFound
 from trueup.kube.schema.manifests import OtherManifest
-from trueup.operations.connection.lookup import ClusterLookup, surviving_annotations
+from trueup.operations.connection.lookup import ClusterLookup, surviving
 from trueup.operations.connection.session import Session
 
 Kind = type[Resource]
@@ -167,8 +167,7 @@ def as_applied(
     identity = {"name": key.name, "namespace": key.namespace, "creationTimestamp": now}
     unedited = {name: value for name, value in stored.get("metadata", {}).items() if name in identity}
     if isinstance(live, Resource) and isinstance(given := kept.get("annotations", {}), dict):
-        by_hand = surviving_annotations(live)
-        kept["annotations"] = {k: v for k, v in by_hand.items() if is_policy_key(k)} | given
+        kept["annotations"] = policy_annotations(surviving(live, "annotations")) | given
     data["metadata"] = identity | unedited | kept
     if isinstance(spec := data.get("spec"), dict):
         assigned = stored.get("spec", {})

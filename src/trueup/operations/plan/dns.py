@@ -16,7 +16,7 @@ from trueup.dns.planning.planner import NamePlan, RecordWrite
 from trueup.dns.provider import ProviderError, Zone
 from trueup.dns.sources.settings import SourceSettings
 from trueup.dns.sync.deletions import as_deletion
-from trueup.ext import Change, GuardSettings, InputError, read_policy, timestamp
+from trueup.ext import Change, GuardSettings, InputError, Namespace, read_policy, timestamp
 from trueup.operations.dns.snapshot import (
     NO_ADDRESS,
     UNREADABLE,
@@ -52,6 +52,12 @@ class DnsPreview:
 
 
 async def preview_dns(edit: Edit) -> DnsPreview:
+    for _, name in edit.now(Namespace) if _is_published(edit) else ():
+        if any(each.path == "Account" for each in await edit.changes_of_scope(name)):
+            edit.doubt(
+                f"The labels of {name} change its Account, so its DNS records may be deleted from the "
+                "present Account's zones. That was not planned."
+            )
     sources, unused = chosen_sources(edit.session.use(SourceSettings))
     for flag, source in unused.items():
         if edit.now(kind := source.watch.kind) or edit.dropped(kind):
@@ -79,9 +85,6 @@ async def preview_dns(edit: Edit) -> DnsPreview:
     }
     # Its records are still in the zones of the Account that a namespace has now.
     access = await DnsAccess.open(edit.live_session, edit)
-    for namespace in sorted({ref.namespace for ref in refs}):
-        if any(each.path == "Account" for each in await edit.changes_of_scope(namespace)):
-            edit.doubt(f"The labels of {namespace} change its Account. DNS was planned with the present one.")
     before = await SourceClaims(Inventory(edit.listings, old), sources).read(access)
     after = await SourceClaims(Inventory(edit.listings, new), sources).read(access)
     after.gone = {ref for ref in refs if ref in before.objects and ref not in after.objects}

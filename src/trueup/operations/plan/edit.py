@@ -7,7 +7,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from trueup import Key, Metadata, Resource, Settings, Watch
+from trueup import Key, Metadata, Resource, Settings, TrueupError, Watch
+from trueup.aws.accounts import Account
 from trueup.aws.cloudcontrol.generate import generated_kind_in
 from trueup.aws.kind import KindClass
 from trueup.aws.registry import served_kinds
@@ -16,7 +17,7 @@ from trueup.ext import Change, InputError, Namespace, Selector, Unreadable
 from trueup.kube.errors import Forbidden, KubeError, NotFound
 from trueup.kube.schema.manifests import Manifests, OtherManifest
 from trueup.managed.pending import PendingDeletion
-from trueup.operations.connection.lookup import ClusterLookup, surviving_annotations
+from trueup.operations.connection.lookup import ClusterLookup, surviving
 from trueup.operations.connection.session import Session
 from trueup.operations.dns.snapshot import Kind, Listings, is_manifest_of, key_of
 from trueup.operations.plan.base import Base
@@ -92,7 +93,13 @@ class Edit(ClusterLookup):
         before, after = await super().namespace(name), await self.namespace(name)
         if not (before and before.uid and after) or before.labels == after.labels:
             return []
-        settings, accounts = self.session.use(Settings), await self.session.accounts() or ()
+        settings, accounts = self.session.use(Settings), list[Account]()
+        try:
+            accounts += await self.session.accounts() or ()
+        except TrueupError as error:
+            self.doubt(
+                f"The Accounts were not read ({error}), so the labels of {name} may change its Account."
+            )
 
         def scope(labels: Mapping[str, str]) -> dict[str, object]:
             selector = settings.namespace_selector
@@ -221,7 +228,7 @@ class Edit(ClusterLookup):
     def without_dropped(self, live: Resource, name: str = "annotations") -> dict[str, str]:
         """Less those that the base set. A server-side apply removes them, and leaves no record of that."""
         was = self.was(type(live)).get(live.key)
-        kept = surviving_annotations(live) if name == "annotations" else live.metadata.labels
+        kept = surviving(live, name)
         return {key: value for key, value in kept.items() if not (was and key in text_map(was, name))}
 
     async def namespace_before(self, name: str) -> Metadata | None:

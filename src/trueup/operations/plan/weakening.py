@@ -13,8 +13,8 @@ from trueup.operations.plan.edit import Edit
 from trueup.operations.plan.preview import Entry
 
 _OTHER_SCOPE = (
-    "this affects every object in it: changes and deletions wait while it is not watched or has the wrong "
-    "Account, and those that were waiting go ahead once that ends"
+    "the objects in it that are not in the input were not planned. Their changes and deletions may stop, "
+    "and deletions that were waiting may go ahead"
 )
 
 

@@ -345,12 +345,10 @@ async def _objects(
             objects = await reader.everywhere(AnyKind, places, enough=confined, api=api)
         else:
             objects = await reader.within(AnyKind, [None], api=api)
-        if namespace and confined:
-            objects = [
-                obj
-                for obj in objects
-                if not api.namespaced or obj.metadata.namespace in watched or _is_left_behind(obj, installs)
-            ]
+        if namespace and confined and api.namespaced:
+            outside = [obj for obj in objects if obj.metadata.namespace not in watched]
+            objects = [obj for obj in objects if obj.metadata.namespace in watched]
+            objects += await _left_behind(outside, reader, installs)
         return [(api, obj) for obj in objects]
 
     kinds = [
@@ -366,11 +364,24 @@ async def _objects(
     return objects
 
 
-def _is_left_behind(obj: AnyKind, installs: Sequence[InstallStatus]) -> bool:
-    """It is ours, and no operator has seen its deletion. Another install may share our owner id."""
-    is_ours = any(install.report.owner_id == obj.status.owner_id for install in installs)
-    is_unseen = all(each.observed_generation != obj.metadata.generation for each in obj.status.conditions)
-    return is_ours and is_unseen and is_terminating(obj.metadata)
+async def _left_behind(
+    outside: Sequence[AnyKind], reader: ClusterReader, installs: Sequence[InstallStatus]
+) -> list[AnyKind]:
+    """Our deleted objects in namespaces that left our selector, unless one with our owner id has them."""
+    reports = (install.report for install in installs)
+    owner_ids = [each.owner_id for each in reports if (each.settings or {}).get("namespace_selector")]
+    if not (
+        ours := [obj for obj in outside if is_terminating(obj.metadata) and obj.status.owner_id in owner_ids]
+    ):
+        return []
+    # If their reports may not be read, nothing is known to watch the objects.
+    stored = await reader.everywhere(ConfigMap, [], enough=True, labels=REPORT_LABEL)
+    fresh = [report for report in map(read_report, stored) if report and not report.is_stale(time.time())]
+    return [
+        obj
+        for obj in ours
+        if not any(r.owner_id == obj.status.owner_id and r.watches(obj.metadata.namespace) for r in fresh)
+    ]
 
 
 def _stranded(objects: Sequence[Found], installs: Sequence[InstallStatus]) -> list[StrandedObject]:
