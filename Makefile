@@ -21,9 +21,8 @@ demo: $(INSTALLED) $(SCHEMAS)
 test test-unit: export PYTHONDONTWRITEBYTECODE :=
 
 # kubectl and helm would spend a third of a short run collecting garbage.
-# With four control planes at once, a second Go thread only spins in search of work.
 # Setup has fetched everything, so no process needs to parse the system's certificate authorities.
-FRUGAL := GOGC=400 GOMAXPROCS=1 SSL_CERT_FILE=/dev/null
+FRUGAL := GOGC=400 SSL_CERT_FILE=/dev/null
 
 # Files go to the workers in order, so the long e2e tests start first and the unit tests fill the end.
 test: setup

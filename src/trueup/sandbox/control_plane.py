@@ -2,7 +2,6 @@
 
 import http.client
 import json
-import os
 import shutil
 import subprocess
 import tempfile
@@ -27,7 +26,7 @@ _WORKLOAD_CONTROLLERS = (
 # etcd wants a socket's name to look like host:port. It is relative to the processes' working directory.
 _ETCD_SOCKET = "etcd:0"
 # Collecting garbage less often trades memory for CPU, which the operator under test competes for.
-_GO_ENV = {"GOGC": "400"} | {name: os.environ[name] for name in ["GOMAXPROCS"] if name in os.environ}
+_GO_ENV = {"GOGC": "400"}
 _PORT_ATTEMPTS = 5
 _PROBE_SECONDS = 2
 
