@@ -221,12 +221,14 @@ def _judge_claimant(result: Explanation, claims: SourceClaims, zones: Zones, ref
 async def _judge_removals(
     result: Explanation, access: DnsAccess, zone: Zone, plan: NamePlan, namespace: str
 ) -> None:
+    if not plan.removals:
+        return
+    if isinstance(state := await access.state(namespace), str):
+        result.unknowns.append(
+            f"The DNS controller's state was not read ({state}), so it may keep the record."
+        )
+    ledger = Ledger() if isinstance(state, str) else state.ledger
     for write in plan.removals:
-        if isinstance(state := await access.state(namespace), str):
-            result.unknowns.append(
-                f"The DNS controller's state was not read ({state}), so it may keep the record."
-            )
-        ledger = Ledger() if isinstance(state, str) else state.ledger
         deletions = [as_deletion(zone, loss) for loss in plan.losses.get(write, ())]
         place(ledger, deletions)
         if any(ledger.state_of(each) == "rejected" for each in deletions):

@@ -79,14 +79,15 @@ class Edit(ClusterLookup):
 
     async def _relabel(self) -> None:
         """A Namespace's labels select its Account, so `session` gets them as the change leaves them."""
-        edited, new = {}, {}
+        edited: dict[str, Mapping[str, str] | None] = {}
+        new: dict[str, Mapping[str, str] | None] = {}
         for _, name in self.now(Namespace):
             if (live := await super().namespace(name)) is not None and (after := await self.namespace(name)):
                 edited[name] = after.labels
                 if not live.uid:
                     new[name] = after.labels
-        self.live_session = dataclasses.replace(self.session, labels=dict(new))
-        self.session = dataclasses.replace(self.session, labels=dict(edited))
+        self.live_session = dataclasses.replace(self.session, labels=new)
+        self.session = dataclasses.replace(self.session, labels=edited)
 
     async def changes_of_scope(self, name: str) -> list[Change]:
         """How the labels of a Namespace that exists change its Account, and whether it is watched."""

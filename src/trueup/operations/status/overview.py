@@ -345,10 +345,6 @@ async def _objects(
             objects = await reader.everywhere(AnyKind, places, enough=confined, api=api)
         else:
             objects = await reader.within(AnyKind, [None], api=api)
-        if namespace and confined and api.namespaced:
-            outside = [obj for obj in objects if obj.metadata.namespace not in watched]
-            objects = [obj for obj in objects if obj.metadata.namespace in watched]
-            objects += await _left_behind(outside, reader, installs)
         return [(api, obj) for obj in objects]
 
     kinds = [
@@ -357,6 +353,8 @@ async def _objects(
         if api.qualified not in (Hold.api.qualified, PendingDeletion.api.qualified)
     ]
     objects = [one for found in await asyncio.gather(*map(of_kind, kinds)) for one in found]
+    if namespace and confined:
+        objects = await _in_scope(objects, watched, reader, installs)
     cause = "no operator there runs their controller, so their status may be out of date"
     for api, where in dict.fromkeys((api, obj.metadata.namespace) for api, obj in objects):
         if _is_unserved(api, _covering(where, installs)):
@@ -364,22 +362,24 @@ async def _objects(
     return objects
 
 
-async def _left_behind(
-    outside: Sequence[AnyKind], reader: ClusterReader, installs: Sequence[InstallStatus]
-) -> list[AnyKind]:
-    """Our deleted objects in namespaces that left our selector, unless one with our owner id has them."""
+async def _in_scope(
+    objects: Sequence[Found], watched: set[str], reader: ClusterReader, installs: Sequence[InstallStatus]
+) -> list[Found]:
+    """With our deleted objects in namespaces that left our selector, unless another install has them."""
     reports = (install.report for install in installs)
     owner_ids = [each.owner_id for each in reports if (each.settings or {}).get("namespace_selector")]
-    if not (
-        ours := [obj for obj in outside if is_terminating(obj.metadata) and obj.status.owner_id in owner_ids]
-    ):
-        return []
+    inside, left = list[Found](), list[Found]()
+    for api, obj in objects:
+        if not api.namespaced or obj.metadata.namespace in watched:
+            inside.append((api, obj))
+        elif is_terminating(obj.metadata) and obj.status.owner_id in owner_ids:
+            left.append((api, obj))
     # If their reports may not be read, nothing is known to watch the objects.
-    stored = await reader.everywhere(ConfigMap, [], enough=True, labels=REPORT_LABEL)
+    stored = await reader.everywhere(ConfigMap, [], enough=True, labels=REPORT_LABEL) if left else []
     fresh = [report for report in map(read_report, stored) if report and not report.is_stale(time.time())]
-    return [
-        obj
-        for obj in ours
+    return inside + [
+        (api, obj)
+        for api, obj in left
         if not any(r.owner_id == obj.status.owner_id and r.watches(obj.metadata.namespace) for r in fresh)
     ]
 
