@@ -109,6 +109,15 @@ def values_files():
     }
 
 
+def argo_cd_health():
+    """The first kind's check is written by hand, and the others refer to it."""
+    path, key = FOLDER.parents[2] / "gitops" / "argocd-health.yaml", "resource.customizations.health"
+    lines = "".join(
+        f"  {key}.{kind.resource.api.group}_{kind.resource.api.kind}: *health\n" for kind in KINDS[1:]
+    )
+    return {path: re.sub(r"(  \S+: \*health\n)+", lines, path.read_text())}
+
+
 def generated_files():
     manifests = [
         m | {"metadata": m["metadata"] | {"annotations": KEEP}} for m in build_operator().manifests()
@@ -118,16 +127,19 @@ def generated_files():
         "namespaced": features({"namespaces": ("<watched>",), "owner_id": "given"}),
         "canary": next(m["rules"] for m in canary_account_manifests("", "") if "rules" in m),
     }
+    stateful = [*(kind.controller for kind in KINDS if kind.stateful), *sorted(map(str.lower, STATEFUL))]
     documents = {
         "crds.yaml": [m for m in manifests if m["kind"] == "CustomResourceDefinition"],
         "admission-policies.yaml": [m for m in manifests if m["kind"] != "CustomResourceDefinition"],
         "rights.yaml": [rights],
         "preflight-policies.yaml": [preflight_policies()],
-        "stateful-types.yaml": [sorted(map(str.lower, STATEFUL))],
+        "stateful-types.yaml": [stateful],
     }
-    return {
-        FOLDER / name: HEADER + dump_yaml(content) for name, content in documents.items()
-    } | values_files()
+    return (
+        {FOLDER / name: HEADER + dump_yaml(content) for name, content in documents.items()}
+        | values_files()
+        | argo_cd_health()
+    )
 
 
 if __name__ == "__main__":

@@ -52,8 +52,9 @@ spec:
             - --deletion-policy={{ .Values.deletionPolicy }}
             - --canary-service-account={{ .Release.Name }}-coredns-canary
             {{- $single := dict "cluster-name" .Values.clusterName "owner-id" .Values.ownerId "history-retention" .Values.historyRetention }}
-            {{- $holdsData := or .Values.controllers.bucket .Values.controllers.dbinstance }}
+            {{- $holdsData := false }}
             {{- $stateful := .Files.Get "generated/stateful-types.yaml" | fromYamlArray }}
+            {{- range $name, $runs := .Values.controllers }}{{ $holdsData = or $holdsData (and $runs (has $name $stateful)) }}{{ end }}
             {{- range .Values.awsTypes }}{{ $holdsData = or $holdsData (has (lower .) $stateful) }}{{ end }}
             {{- if $holdsData }}
             {{- $_ := set $single "recovery-window" .Values.recoveryWindow }}

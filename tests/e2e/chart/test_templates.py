@@ -46,6 +46,7 @@ def test_the_generated_files_are_current():
         *(CHART / "generated").iterdir(),
         CHART / "values.yaml",
         CHART / "values.schema.json",
+        ROOT / "gitops" / "argocd-health.yaml",
     }
     assert [path.name for path, text in files.items() if path.read_text() != text] == [], "run make generate"
 
