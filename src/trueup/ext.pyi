@@ -83,3 +83,4 @@ from trueup.runtime.telemetry.logs import describe as describe
 from trueup.runtime.telemetry.logs import log as log
 from trueup.runtime.telemetry.metrics import leaders_gauge as leaders_gauge
 from trueup.runtime.watching.cache import Cache as Cache
+from trueup.text import first_few as first_few

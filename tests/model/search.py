@@ -52,7 +52,7 @@ WITHOUT = {
         "not_rejected",
     ),
     "reinstalled-crd": (
-        mock.patch.object(claims, "_outlived_its_crd", _returning(False)),
+        mock.patch.object(claims, "_outlived_its_crd", lambda *_: False),
         "a_person_deleted_it",
     ),
     # That release had no --only.

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Sequence
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from msgspec import field
 from msgspec.structs import replace
@@ -64,6 +64,28 @@ class HeldChange(Model):
     def line_id(self) -> str:
         """Stands in for `id` where the change was stored as a line of text alone."""
         return _line_id(str(self))
+
+
+class ListedChange(NamedTuple):
+    """One line of a Hold's plan. Only this class reads a line's text, where that is all that was stored."""
+
+    line: str
+    # As KIND/NAMESPACE/NAME, if it is known.
+    source: str | None
+    # None in a Hold of release 0.1.0.
+    change: HeldChange | None
+
+    @property
+    def deleted(self) -> str | None:
+        """The resource that it deletes."""
+        if self.change:
+            return self.change.resource if self.change.action == "delete" else None
+        return self.line.removeprefix("delete ") if self.line.startswith("delete ") else None
+
+    @property
+    def destroys(self) -> bool:
+        replaces = self.change.replaces if self.change else self.line.endswith("(forces replacement)")
+        return bool(self.deleted or replaces)
 
 
 def _line_id(line: str) -> str:
@@ -155,14 +177,18 @@ class Hold(
         return self.spec.reason == "MassDeletion"
 
     @property
-    def sources(self) -> list[str | None]:
-        """For each line of the plan."""
-        spec = self.spec
+    def listed(self) -> list[ListedChange]:
+        """By the lines of the plan, because those are what an approver is shown."""
+        spec, by_line = self.spec, {str(change): change for change in self.spec.changes}
+        sources = {line: change.source for line, change in by_line.items()}
         if len(spec.objects) == 1:
             its_own = source_of(spec.objects[0].kind, spec.objects[0].key)
-            return [next((change.source for change in spec.changes), None) or its_own] * len(spec.plan)
-        by_line = {str(change): change.source for change in spec.changes}
-        return [by_line.get(line) for line in spec.plan]
+            sources = dict.fromkeys(spec.plan, next(iter(sources.values()), None) or its_own)
+        return [ListedChange(line, sources.get(line), by_line.get(line)) for line in spec.plan]
+
+    @property
+    def sources(self) -> set[str]:
+        return {each.source for each in self.listed if each.source}
 
     @property
     def decisions(self) -> list[HoldDecision]:
@@ -232,10 +258,7 @@ class Hold(
             namespace=self.metadata.namespace,
             summary=self.spec.summary,
             answer=answer,
-            changes=[
-                DecidedChange(source=source, line=line)
-                for source, line in zip(self.sources, self.spec.plan, strict=True)
-            ],
+            changes=[DecidedChange(source=each.source, line=each.line) for each in self.listed],
         )
 
     @property
@@ -388,8 +411,7 @@ def rejections_in(holds: Iterable[Hold]) -> frozenset[str]:
 
 def _whom_for(hold: Hold) -> str:
     """A few words for `kubectl get holds`."""
-    sources = {source for source in hold.sources if source}
-    if len(sources) < 2:
+    if len(sources := hold.sources) < 2:
         return "".join(sources)
     first, *others = {namespace_of(source) or "the cluster" for source in sources}
     return f"{len(sources)} objects in {f'{len(others) + 1} namespaces' if others else first}"

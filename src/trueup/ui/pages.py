@@ -122,7 +122,7 @@ class Pages:
         form = await request.post()
         if form.get("answer") not in ("approve", "reject"):
             raise InputError("choose to approve or to reject")
-        decision = holds.Decision(
+        given = holds.SubmittedAnswer(
             hold=_key(request),
             approve=form["answer"] == "approve",
             shown=str(form.get("shown", "")),
@@ -131,14 +131,13 @@ class Pages:
             typed=str(form.get("typed", "")),
         )
         try:
-            answer = await holds.decide(self.watches.client, decision)
+            answer = await holds.submit(self.watches.client, given)
         except Unreachable:
             raise
         except TrueupError as error:
             return await self.hold(request, error)
-        count = sum(not (answer.approve and line.startswith("keep ")) for line in answer.covered)
         left = f" {answer.left} more stay held, in a Hold with a new name." if answer.left else ""
-        said = f"{'Approved' if answer.approve else 'Rejected'} {counted(count, 'change')}.{left}"
+        said = f"{'Approved' if answer.approve else 'Rejected'} {counted(answer.count, 'change')}.{left}"
         raise self._done(said, holds.command_for(answer), "holds")
 
     async def resources(self, request: web.Request) -> web.Response:

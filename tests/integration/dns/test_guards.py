@@ -32,8 +32,10 @@ from support.dns import (
 )
 
 from trueup.dns.sources.gateway import ListenerSet
+from trueup.dns.sync.source_reader import SourceReader
 from trueup.dns.sync.state import StateStore
-from trueup.ext import Client, Crd, Namespace
+from trueup.ext import Client, Namespace
+from trueup.guards.crds import Crd
 from trueup.kube.model.builtin import ConfigMap
 from trueup.operations.status.overview import gather_overview
 from trueup.sandbox import dns_crds
@@ -294,6 +296,76 @@ async def test_a_name_stays_with_its_namespace(cluster, aws, route53):
         assert values(aws, "api.example.com") == ["192.0.2.3"]
         await settle(cluster, hold, approve=True)
         await eventually(lambda: values(aws, "api.example.com") == ["192.0.2.2"])
+
+
+async def said(cluster, *words):
+    """What a command prints that finds something wrong. Its last word is the flag for the namespace."""
+    shown = await command(*words, cluster.namespace, "--kubeconfig", cluster.kubeconfig)
+    assert shown.status == 1, shown.stderr
+    return " ".join(shown.stdout.split())
+
+
+async def test_a_rejected_handover_says_so(cluster, aws, route53):
+    blog = await cluster.new_namespace("blog")
+    await service(cluster, "shop")
+    async with dns_operator(cluster, namespaces=(cluster.namespace, blog)):
+        await told(cluster, "shop", "RecordsInSync")
+        await service(cluster, "shop", "192.0.2.2", blog)
+        await until_noted(cluster, 1)
+        await cluster.delete(Service, "shop")
+        await settle(cluster, await the_hold(cluster), approve=False)
+
+        async def is_told():
+            return "was rejected" in str((await stored(cluster)).get("refused"))
+
+        await eventually(is_told)
+        assert "It was rejected" in await said(cluster, "explain", "shop.example.com", "--operator-namespace")
+    assert values(aws, "shop.example.com") == ["192.0.2.10"]
+
+
+async def test_a_deletion_that_is_denied_shows_until_it_goes_through(cluster, aws, route53):
+    async def delayed():
+        return (await stored(cluster)).get("delayed")
+
+    for name in ("old", "stays"):
+        await service(cluster, name)
+    async with dns_operator(cluster):
+        await told(cluster, "old", "RecordsInSync")
+        aws.inject("route53", "ChangeResourceRecordSets", "AccessDenied", contains="old.example")
+        await cluster.delete(Service, "old")
+        await eventually(delayed)
+        for asked in (("status", "-n"), ("explain", "old.example.com", "--operator-namespace")):
+            assert "cannot delete old.example.com" in await said(cluster, *asked)
+        aws.clear_faults()
+        await eventually(lambda: names(route53) == {"stays"})
+
+        async def is_clear():
+            return not await delayed()
+
+        await eventually(is_clear)
+
+
+async def test_the_last_annotations_count_if_a_source_goes_during_a_turn(cluster, route53, monkeypatch):
+    read = SourceReader.read
+
+    async def once_it_is_gone(reader, refs):
+        for ref in (each for each in refs if each.name == "relented"):
+            monkeypatch.setattr(SourceReader, "read", read)
+            await cluster.delete(Service, ref.name)
+            await eventually(lambda ref=ref: reader.object_of(ref) is None)
+        names = await read(reader, refs)
+        monkeypatch.setattr(SourceReader, "note_deleted", lambda *_: set())  # The next turn comes too late.
+        return names
+
+    for name in ("relented", "stays"):
+        await service(cluster, name)
+    await cluster.annotate(Service, "relented", RETAIN)
+    async with dns_operator(cluster):
+        await told(cluster, "relented", "RecordsInSync")
+        await until_noted(cluster, 1)
+        monkeypatch.setattr(SourceReader, "read", once_it_is_gone)
+        await cluster.annotate(Service, "relented", dict.fromkeys(RETAIN))
+        await eventually(lambda: names(route53) == {"stays"})
 
 
 async def test_a_claim_that_was_never_refused_takes_the_name_after_the_delay(cluster, aws, route53):

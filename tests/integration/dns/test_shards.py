@@ -10,7 +10,7 @@ from support.dns import DNSEndpoint, dns_operator, endpoint, no_hold, settle, to
 from support.shards import divided, sharded, two_replicas
 from support.vault import StoppedClock
 
-from trueup.ext import Crd
+from trueup.guards.crds import Crd
 from trueup.guards.holds import Hold
 from trueup.runtime.leadership.shards import shard_of
 from trueup.sandbox import dns_crds

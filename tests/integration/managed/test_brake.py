@@ -40,9 +40,13 @@ async def until_settled(cluster, names):
 
 
 async def test_a_burst_stays_held_and_an_approval_covers_only_its_list(cluster, bank):
-    async with vault_operator(cluster, bank, kind=stateful(bank), deletion_delay=1):
+    clock = StoppedClock()
+    async with vault_operator(cluster, bank, kind=stateful(bank), clock=clock, deletion_delay=0.2):
         await make(cluster, "abcde")
         await delete(cluster, "abcd")
+        for name in "abcd":
+            await cluster.reason(Vault, name, "DeletionDelayed")
+        clock.advance(1)
         hold = await hold_for(cluster, "abcd")
         assert f"trueup reject {hold}" in await cluster.reason(Vault, "a", "MassDeletion")
         await make(cluster, "f")

@@ -78,8 +78,10 @@ class Loss:
     # Which deletion of its source's CRD it may be due to. An approval from before that does not cover it.
     crd_deletion: int = 0
 
-    @property
-    def wait(self) -> str:
+    def wait(self, *, is_rejected: bool) -> str:
+        """How a handover stands."""
+        if is_rejected:
+            return "was rejected. To free the name, delete its record by hand"
         return f"waits for a Hold, because {self.cause}" if self.cause else "waits for the deletion delay"
 
 

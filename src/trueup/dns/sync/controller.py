@@ -297,7 +297,9 @@ class DnsController:
             raise self._namespaces.error
         if not self._is_settled() or (self._crds.due and self._store.was_ever_loaded):
             return None
-        zones, cleared = list(self.zones.values()), set(self.gate.cleared)
+        zones, cleared, rejected = list(self.zones.values()), set(self.gate.cleared), self.gate.rejected
+        for sync in zones:
+            self.gate.failures |= sync.names.failed_deletions()
         survivors = sum((sync.names.staying for sync in zones), Counter[str]())
         end_test = functools.cache(lambda id: self.zones[id].end_test())
 
@@ -309,7 +311,8 @@ class DnsController:
         wait = await self.gate.review(
             self._pending(), survivors, caught_up_to, has_ended, is_idle=is_idle, is_whole=is_whole
         )
-        for sync in zones if (fresh := self.gate.cleared - cleared) else ():
+        fresh = (self.gate.cleared - cleared) | (self.gate.rejected ^ rejected)
+        for sync in zones if fresh else ():
             states = sync.names.unsettled.items()
             sync.touch(name for name, state in states if any(each.key in fresh for each in state.deletions))
         return wait

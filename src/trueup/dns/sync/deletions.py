@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from trueup import ControllerContext, State
@@ -11,7 +11,7 @@ from trueup.dns.model.declarations import SourceRef
 from trueup.dns.planning.guarded import record_id
 from trueup.dns.planning.planner import Loss
 from trueup.dns.provider import Zone
-from trueup.dns.sync.state import DelayedDeletion, StateStore
+from trueup.dns.sync.state import LONGEST_MESSAGE, DelayedDeletion, StateStore
 from trueup.dns.sync.tallies import Tallies
 from trueup.ext import Brake, Burst, Clock, Deletion, GuardSettings, HeldChange, digest
 
@@ -52,12 +52,14 @@ def describe_delayed(deletions: Sequence[RecordDeletion], delay: float) -> str:
     )
 
 
-def _by_source(deletions: Sequence[RecordDeletion], delay: float) -> list[DelayedDeletion]:
+def _by_source(
+    deletions: Iterable[RecordDeletion], describe: Callable[[Sequence[RecordDeletion]], str]
+) -> list[DelayedDeletion]:
     groups: dict[str, list[RecordDeletion]] = {}
     for each in sorted(deletions, key=lambda each: str(each.change)):
         groups.setdefault(str(each.holder or ""), []).append(each)
     return [
-        DelayedDeletion(source=source, message=describe_delayed(groups[source], delay))
+        DelayedDeletion(source=source, message=describe(groups[source]))
         for source in sorted(groups)[:_MOST_SOURCES_SHOWN]
     ]
 
@@ -81,6 +83,9 @@ class DeletionGate:
     ) -> None:
         # The deletions that may be sent, by zone id and their own.
         self.cleared: set[tuple[str, str]] = set()
+        self.rejected: set[tuple[str, str]] = set()
+        # Why those that were sent have not gone through. It stays while one is tried again.
+        self.failures: dict[tuple[str, str], str] = {}
         self.held: Sequence[str] = ()
         self._ctx, self._store, self._catch_up = ctx, store, catch_up
         self._confirm, self._on_delayed = confirm, on_delayed
@@ -106,6 +111,7 @@ class DeletionGate:
         new = [each for each in pending if each.key not in self._first_seen]
         self._first_seen = {each.key: self._first_seen.get(each.key, now) for each in pending}
         self.cleared &= self._first_seen.keys()
+        self.failures = {key: cause for key, cause in self.failures.items() if key in self.cleared}
         if not (pending or self._store.loaded or self._tallies):
             return None
         if tallies := self._tallies:
@@ -132,10 +138,15 @@ class DeletionGate:
         )
         self.cleared = {each.key for each in pending if review.ledger.may_go(each)}
         self.cleared.update(each.key for each in due if each.exempt and not review.ledger.state_of(each))
+        self.rejected = {each.key for each in pending if review.ledger.state_of(each) == "rejected"}
         owned = len(pending) + sum(burst.elsewhere.values()) + sum(burst.survivors.values())
         self._announce(review.held, review.advice, owned)
         undecided = [d for d in pending if d.key not in self.cleared and not review.ledger.state_of(d)]
-        await self._store.publish_delayed(_by_source(undecided, delay) if delay else [])
+        failed = (each for each in pending if each.key in self.failures)
+        await self._store.publish_delayed(
+            _by_source(undecided if delay else (), lambda its_own: describe_delayed(its_own, delay))
+            + _by_source(failed, lambda its_own: self.failures[its_own[0].key][:LONGEST_MESSAGE])
+        )
         return wait
 
     def _due(

@@ -11,12 +11,11 @@ from trueup.dns.planning.planner import RecordWrite
 from trueup.dns.provider import Zone
 from trueup.dns.sync.deletions import RecordDeletion, describe_delayed
 from trueup.dns.sync.source_reader import SourceReader
-from trueup.dns.sync.state import RefusedClaim
+from trueup.dns.sync.state import LONGEST_MESSAGE, RefusedClaim
 from trueup.dns.sync.zones.zone import ZoneSync
-from trueup.ext import GuardSettings
-from trueup.text import first_few
+from trueup.ext import GuardSettings, first_few
 
-_MOST_NAMED, _LONGEST_REFUSAL = 10, 600
+_MOST_NAMED = 10
 # Someone asked for these, so they need nobody's attention.
 _INTENDED = ("Paused", "ReadOnly", "DryRun")
 
@@ -44,7 +43,7 @@ class Reporter:
                 "name": ref.name,
             }
             found = [
-                RefusedClaim(**about, reason=each.reason, message=each.message[:_LONGEST_REFUSAL])
+                RefusedClaim(**about, reason=each.reason, message=each.message[:LONGEST_MESSAGE])
                 for each in blocking[:_MOST_NAMED]
             ]
         self.has_new_refusals |= found != self._refused.pop(ref, [])

@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from trueup import ControllerContext, Key, Resource, StaleCacheError, TrueupError
+from trueup import ControllerContext, Key, LoopContext, Resource, StaleCacheError, TrueupError
 from trueup.dns.model.declarations import (
     SERVICE_INDEX,
     SERVICE_LABEL,
@@ -77,7 +77,7 @@ class _RecordingLookup:
 
 class SourceReader:
     def __init__(
-        self, ctx: ControllerContext, sources: Sequence[Source], provider: Provider, settings: DnsSettings
+        self, ctx: LoopContext, sources: Sequence[Source], provider: Provider, settings: DnsSettings
     ) -> None:
         self.desired = DesiredIndex(self._watch_state)
         self.policies = SourcePolicies(ctx.use(GuardSettings))
@@ -180,6 +180,9 @@ class SourceReader:
         obj, lookup = self.object_of(ref), _RecordingLookup(self._ctx, listed)
         try:
             if obj is None:
+                # It may have gone during this turn, and its last annotations have not been noted yet.
+                if last := self._ctx.inbox.deleted.get((self.kind_of(ref), Key(ref.namespace, ref.name))):
+                    self.policies.see(ref, last)
                 return None
             self.policies.see(ref, obj.metadata)
             declared = self._sources[ref.kind].declare(readable(obj), lookup)

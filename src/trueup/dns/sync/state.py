@@ -11,7 +11,7 @@ from trueup import ControllerContext, Key, Model, PermanentError
 from trueup.dns.planning.guarded import join_notes, split_notes
 from trueup.ext import Client, Deletion, Ledger, RecordStore, UnreadableRecord, install_name, loop_breaker
 
-_MOST_REFUSED = 100  # A ConfigMap holds 1 MiB.
+_MOST_REFUSED, LONGEST_MESSAGE = 100, 600  # A ConfigMap holds 1 MiB.
 
 
 class _Removed(Model):
@@ -32,7 +32,7 @@ class SeenCrd(Model, omit_defaults=True):
 
 
 class DelayedDeletion(Model, omit_defaults=True):
-    """The records of one source that wait for the deletion delay."""
+    """The records of one source that wait for the deletion delay, or whose deletion fails."""
 
     # As an ownership record names it. Empty if it names none.
     source: str

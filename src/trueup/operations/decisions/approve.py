@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from trueup import TrueupError
 from trueup.ext import Client, InputError, R, timestamp, to_plain
-from trueup.guards.holds import LONGEST_REASON, Hold, HoldDecision, is_named
+from trueup.guards.holds import LONGEST_REASON, Hold, HoldDecision, ListedChange, is_named
 from trueup.kube.errors import Conflict, Forbidden, NotFound
 from trueup.text import first_few
 
@@ -28,8 +28,14 @@ class Answer:
     @property
     def covered(self) -> list[str]:
         """What follows from it, a line for each change."""
-        lines, kept = self.hold.narrowed(self.only).spec.plan, self._rejected_lines
-        return [line if self.approve and line not in kept else _as_kept(line) for line in lines]
+        listed, kept = self.hold.narrowed(self.only).listed, self._rejected_lines
+        return [each.line if self.approve and each.line not in kept else _as_kept(each) for each in listed]
+
+    @property
+    def count(self) -> int:
+        """How many changes get this answer."""
+        kept = self._rejected_lines if self.approve else set()
+        return sum(line not in kept for line in self.hold.narrowed(self.only).spec.plan)
 
     @property
     def left(self) -> int:
@@ -45,10 +51,12 @@ class Answer:
         return set(self.hold.narrowed(self.hold.named_as("rejected")).spec.plan)
 
 
-def _as_kept(line: str) -> str:
-    if not line.startswith("delete "):
-        return line
-    return "keep " + line.removeprefix("delete ").replace(" to give the name to ", " and do not give it to ")
+def _as_kept(listed: ListedChange) -> str:
+    if not listed.deleted:
+        return listed.line
+    return "keep " + listed.line.removeprefix("delete ").replace(
+        " to give the name to ", " and do not give it to "
+    )
 
 
 async def find_named(
@@ -103,7 +111,7 @@ def _source_named(hold: Hold, word: str) -> str:
             f"--only cannot divide the Hold {name}, which an older operator or CRD stored. Upgrade both, "
             "then delete the Hold: that decides nothing, and trueup raises it again"
         )
-    sources = sorted({source for source in hold.sources if source})
+    sources = sorted(hold.sources)
     found = [source for source in sources if is_named(source, word)]
     if len(found) > 1:
         raise InputError(f"--only {word} could mean {' or '.join(found)}. Give one of those")

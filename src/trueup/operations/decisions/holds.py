@@ -70,15 +70,15 @@ class HoldReview:
 
 
 def review(hold: Hold) -> HoldReview:
-    by_line = {str(change): change for change in hold.spec.changes}
     answers = {source: answer for answer in ("approved", "rejected") for source in hold.named_as(answer)}
     changes = []
-    for line, source in zip(hold.spec.plan, hold.sources, strict=True):
-        change = by_line.get(line)
-        destroys = line.startswith("delete ") or line.endswith("(forces replacement)")
+    for each in hold.listed:
+        line, source, change = each
         fields = _fields(change) if change and change.action == "change" else ()
         resource = change.resource if change else None
-        changes.append(ReviewedChange(line, source, resource, fields, destroys, answers.get(source or "")))
+        changes.append(
+            ReviewedChange(line, source, resource, fields, each.destroys, answers.get(source or ""))
+        )
     return HoldReview(hold, changes)
 
 
@@ -99,7 +99,7 @@ async def read_holds(reader: ClusterReader, namespace: str | None, home: str) ->
 
 
 @dataclass(frozen=True, kw_only=True)
-class Decision:
+class SubmittedAnswer:
     hold: Key
     approve: bool
     # The `shown` of the HoldReview that the person saw.
@@ -110,21 +110,21 @@ class Decision:
     typed: str = ""
 
 
-async def decide(client: Client, decision: Decision) -> Answer:
-    hold = await client.get(Hold, decision.hold.name, decision.hold.namespace)
-    if hold is None or (now := review(hold)).shown != decision.shown:
+async def submit(client: Client, given: SubmittedAnswer) -> Answer:
+    hold = await client.get(Hold, given.hold.name, given.hold.namespace)
+    if hold is None or (now := review(hold)).shown != given.shown:
         raise TrueupError(
             "the plan has changed, or someone has answered it, since you opened it, so nothing was decided"
         )
-    if decision.only is not None and not decision.only:
+    if given.only is not None and not given.only:
         raise InputError("nothing is selected, so nothing was decided")
-    if decision.approve and now.confirmation not in (None, decision.typed.strip()):
+    if given.approve and now.confirmation not in (None, given.typed.strip()):
         raise InputError(
             f"approving destroys something, so type {now.confirmation} first. Nothing was decided"
         )
-    is_whole = decision.only is None or set(decision.only) >= {c.source for c in now.changes if c.source}
-    only = () if is_whole else decision.only or ()
-    answer = prepare_answer(hold, approve=decision.approve, only=only, reason=decision.reason.strip())
+    is_whole = given.only is None or set(given.only) >= {c.source for c in now.changes if c.source}
+    only = () if is_whole else given.only or ()
+    answer = prepare_answer(hold, approve=given.approve, only=only, reason=given.reason.strip())
     await send_answer(client, answer)
     return answer
 

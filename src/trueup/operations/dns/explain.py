@@ -14,8 +14,9 @@ from trueup.dns.provider import ProviderError, Zone
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sources.settings import SourceSettings
 from trueup.dns.sync.deletions import as_deletion
+from trueup.dns.sync.state import DnsState
 from trueup.ext import Client, Event
-from trueup.guards.brake_rules import Ledger, place
+from trueup.guards.brake_rules import place
 from trueup.guards.holds import Hold, how_to_decide
 from trueup.kube.errors import KubeError, NotFound
 from trueup.operations.connection.lookup import ClusterLookup
@@ -168,7 +169,7 @@ class NameSurvey:
                 if parse_marker(t.record) is None
             ]
             if managed:
-                await _judge_removals(result, self.access, zone, plan, namespace)
+                await _judge_writes(result, self.access, zone, plan, namespace)
                 _judge_plan(result, claims, zone, plan, is_guess=_is_guess(session, records))
         result.unknowns += self.unknowns
         if not claimants:
@@ -218,35 +219,37 @@ def _judge_claimant(result: Explanation, claims: SourceClaims, zones: Zones, ref
             result.add("NoZone", f"{name} is in no managed zone. Create one, or check the filters")
 
 
-async def _judge_removals(
+async def _judge_writes(
     result: Explanation, access: DnsAccess, zone: Zone, plan: NamePlan, namespace: str
 ) -> None:
-    if not plan.removals:
-        return
-    if isinstance(state := await access.state(namespace), str):
+    state = await access.state(namespace) if plan.losses else DnsState()
+    if isinstance(state, str):
         result.unknowns.append(
             f"The DNS controller's state was not read ({state}), so it may keep the record."
         )
-    ledger = Ledger() if isinstance(state, str) else state.ledger
-    for write in plan.removals:
-        deletions = [as_deletion(zone, loss) for loss in plan.losses.get(write, ())]
-        place(ledger, deletions)
-        if any(ledger.state_of(each) == "rejected" for each in deletions):
+        state = DnsState()
+    for write in (*plan.removals, *plan.writes):
+        losses = plan.losses.get(write, ())
+        place(state.ledger, deletions := [as_deletion(zone, loss) for loss in losses])
+        is_rejected = any(state.ledger.state_of(each) == "rejected" for each in deletions)
+        would = f"the operator would {write} in {zone}"
+        if write in plan.writes:
+            wait = losses and f"It {losses[0].wait(is_rejected=is_rejected)}"
+            result.add(
+                "WouldBeWritten", f"{would}. {wait or 'If this lasts, see the warnings and trueup status'}"
+            )
+        elif is_rejected:
             result.add("Kept", f"the operator does not {write} in {zone}, because that was rejected", None)
         else:
-            result.add(
-                "WouldBeDeleted", f"after the delay and the brake, the operator would {write} in {zone}"
+            failure = next(
+                (each.message for each in state.delayed if f"cannot {write} " in each.message), None
             )
+            result.add("WouldBeDeleted", failure or f"after the delay and the brake, {would}")
 
 
 def _judge_plan(
     result: Explanation, claims: SourceClaims, zone: Zone, plan: NamePlan, *, is_guess: bool
 ) -> None:
-    for write in plan.writes:
-        advice = "If this lasts, see the warnings and trueup status"
-        if losses := plan.losses.get(write):
-            advice = f"It {losses[0].wait}"
-        result.add("WouldBeWritten", f"the operator would {write} in {zone}. {advice}")
     for ref, event in plan.refusals:
         if is_guess and event.reason == "NotOwned":
             result.add(event.reason, f"{ref} may be refused: {event.message}. {_MAY_BE_OURS}", "unknown")
@@ -309,7 +312,7 @@ async def _add_holds(result: Explanation, client: Client) -> None:
         result.unknowns.append(f"Holds cannot be listed ({error}).")
         return
     for hold in holds:
-        # A line ends with its zone, whose name is not the record's.
-        if any(line.split()[1:2] == [result.name] for line in hold.spec.plan):
+        # A record begins with its name. Its zone's name comes later, and may be the same.
+        if any((each.deleted or "").startswith(f"{result.name} ") for each in hold.listed):
             advice = how_to_decide(hold) if hold.decision == "pending" else f"It is {hold.decision}"
             result.holds.append(f"{hold.key}: {hold.spec.summary}. {advice}")

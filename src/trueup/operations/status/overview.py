@@ -326,7 +326,7 @@ def _waiting(holds: Sequence[Hold]) -> list[WaitingHold]:
             plan=hold.spec.plan,
             command=f"trueup approve {hold.metadata.name} -n {hold.metadata.namespace}",
             reject=f"trueup reject {hold.metadata.name} -n {hold.metadata.namespace}",
-            deletes=all(line.startswith("delete ") for line in hold.spec.plan),
+            deletes=all(each.deleted for each in hold.listed),
         )
         for hold in holds
         if hold.decision == "pending"

@@ -4,7 +4,7 @@ import asyncio
 import functools
 import time
 from collections.abc import Callable, Iterable, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from trueup import ControllerContext, StaleCacheError, State, TrueupError
 from trueup.dns import metrics
@@ -13,18 +13,17 @@ from trueup.dns.model.filters import is_managed_name
 from trueup.dns.model.records import RecordSet, ZoneRecords, is_within
 from trueup.dns.planning.desired import DesiredIndex
 from trueup.dns.planning.guarded import GuardedPlanner, record_id
-from trueup.dns.planning.planner import Loss, NamePlan, RecordWrite
+from trueup.dns.planning.planner import NamePlan, RecordWrite
 from trueup.dns.provider import Fault, Provider, ProviderError, Zone
 from trueup.dns.sync.deletions import NO_KIND, DeletionGate, as_deletion
 from trueup.dns.sync.state import StateStore
 from trueup.dns.sync.zones.batches import Sender
 from trueup.dns.sync.zones.breaker import Breaker
-from trueup.dns.sync.zones.names import NameState, NameStates
+from trueup.dns.sync.zones.cache import ZoneCache
+from trueup.dns.sync.zones.names import NameStates
 from trueup.dns.sync.zones.retry_queue import RetryQueue
 from trueup.ext import Backoff, Clock, GuardSettings, ReconcileError, wait_for
 
-# With more names in doubt than this, listing the zone takes fewer calls than asking about each.
-_MOST_NARROW_LISTINGS = 12
 _NAMES_BETWEEN_YIELDS = 200
 
 
@@ -47,19 +46,11 @@ class ZoneSync:
     def __init__(self, zone: Zone, accounts: Sequence[str], shared: Shared) -> None:
         self.zone, self.accounts = zone, accounts
         self.error: ProviderError | None = None
-        self.unreadable = False
         self.denied: dict[str, ProviderError] = {}  # by account, where every write is
         self.synced_at = 0.0
         self.names = NameStates()
         self._shared, self._settings = shared, shared.ctx.settings
-        self._records: ZoneRecords | None = None
-        self._list_at = 0.0
-        # Names to plan, names being planned or sent, and names to list again.
-        self._dirty: set[str] = set()
-        self._working: set[str] = set()
-        self._doubtful: set[str] = set()
-        # Dirty names that may turn out to be deletions, and whether each one's plan rests on a new listing.
-        self._unplanned: dict[str, bool] = {}
+        self._cache = ZoneCache(zone, shared.provider, self._settings.resync)
         # By id, the records that a hold or a rejection is about.
         self._decided: dict[str, RecordSet] = {}
         self._busy = True
@@ -68,26 +59,29 @@ class ZoneSync:
         self._retries = RetryQueue(self._settings)
         # By account, while a rejected batch is searched.
         self._senders: dict[str, Sender] = {}
-        # Found invalid, by name. They are listed again together, when the search is over.
-        self._invalid: dict[str, list[RecordWrite]] = {}
+
+    @property
+    def unreadable(self) -> bool:
+        return self._cache.is_refused
 
     @property
     def is_idle(self) -> bool:
-        return self.error is not None or not (self._busy or self._dirty or self._senders)
+        return self.error is not None or not (self._busy or self.names.due or self._senders)
 
     @property
     def is_planned(self) -> bool:
         """Whether its removals are all known, or it is known that they cannot be."""
-        return self.error is not None or not (self._records is None or self._unplanned)
+        return self.error is not None or not (self._cache.records is None or self.names.unplanned)
 
     def is_pending(self, name: str) -> bool:
-        if self._records is None or name in self._dirty or name in self._working or name in self._invalid:
+        if self._cache.records is None or self.names[name].is_pending:
             return True
         return any(name in sender.suspects for sender in self._senders.values())
 
     def touch(self, names: Iterable[str]) -> None:
-        self._dirty.update(names)
-        if self._dirty:
+        for name in names:
+            self.names.update(name, step="due")
+        if self.names.due:
             self._wake.set()
 
     def touch_waiting(self, holders: Set[SourceRef | None] | None = None) -> None:
@@ -96,27 +90,27 @@ class ZoneSync:
             if holders is None or not holders.isdisjoint(state.holders):
                 self.touch([name])
                 if state.spared:
-                    self._unplanned.setdefault(name, False)
+                    self.names.update(name, unplanned=state.unplanned or "changed")
 
     def replan(self, namespaces: Set[str] | None = None) -> None:
         """Deletions wait until the unsettled names, or those held in `namespaces`, are planned again."""
         for name, state in self.names.unsettled.items():
             if namespaces is None or any(ref and ref.namespace in namespaces for ref in state.holders):
                 self.touch([name])
-                self._unplanned.setdefault(name, False)
+                self.names.update(name, unplanned=state.unplanned or "changed")
 
     def end_test(self) -> Callable[[str], bool]:
         """For one review: whether the record with an id is seen to be gone, or is declared again."""
         by_id, planner = functools.cache(self._by_id), self._shared.planner
 
         def has_ended(id: str) -> bool:
-            if self._records is None or self.error is not None:
+            if (records := self._cache.records) is None or self.error is not None:
                 return False
             record = self._decided.pop(id, None) or by_id().get(id)
-            if record is None or self._records.get(name := record.name, record.slot) is None:
+            if record is None or records.get(name := record.name, record.slot) is None:
                 return True
             is_claimed = planner.desired.sources_of(name) and self._covers(name)
-            if is_claimed and record.slot in planner.plan(self.zone, self._records, name).declared:
+            if is_claimed and record.slot in planner.plan(self.zone, records, name).declared:
                 return True
             self._decided[id] = record
             return False
@@ -124,7 +118,7 @@ class ZoneSync:
         return has_ended
 
     def _by_id(self) -> dict[str, RecordSet]:
-        records = self._records or ZoneRecords()
+        records = self._cache.records or ZoneRecords()
         return {record_id(self.zone, record): record for name in records for record in records.at(name)}
 
     async def run(self) -> None:
@@ -135,31 +129,32 @@ class ZoneSync:
             self._busy = True
             try:
                 await self._step()
-                self.error, self.unreadable, self.synced_at, pause = None, False, time.time(), 0.0
+                self.error, self._cache.is_refused, self.synced_at, pause = None, False, time.time(), 0.0
                 backoff.reset()
             except ProviderError as error:
                 self.error, pause = error, backoff.failed()
                 metrics.ERRORS.labels(error.reason).inc()
             finally:
-                self._dirty |= self._working
-                self._working = set()
+                # Planning them again against the updated cache gives their outcome.
+                self.touch(self.names.at("working"))
             self._busy = False
             self._report_health(pause)
             self._shared.on_outcome(())
             if self.error is not None:
                 await asyncio.sleep(pause)
-            elif not (self._dirty or self._senders):
-                due = min(self._list_at, self._retries.next_retry())
+            elif not (self.names.due or self._senders):
+                due = min(self._cache.expires_at, self._retries.next_retry())
                 if await wait_for(self._wake, due - loop.time()):
                     await asyncio.sleep(self._shared.planner.settings.dns_batch_window)
 
     async def _step(self) -> None:
         records = await self._read()
-        self._dirty |= self._retries.due_names()
-        self._working, self._dirty = self._dirty, set()
+        for name in self._retries.due_names():
+            self.names.update(name, step="due")
+        names = self.names.at("due")
         by_account: dict[str, list[RecordWrite]] = {}
         granted: dict[str, str | None] = {}
-        for count, name in enumerate(sorted(self._working), 1):
+        for count, name in enumerate(sorted(names), 1):
             for write in self._plan(records, name):
                 if (account := await self._account_for(write, granted)) is not None:
                     by_account.setdefault(account, []).append(write)
@@ -167,60 +162,35 @@ class ZoneSync:
                     event = SourceEvent(
                         "AccountUnknown", f"cannot {write} until its account's zones are known"
                     )
-                    self.names[name] = replace(
-                        state := self.names[name], problems=[*state.problems, (write.source, event)]
-                    )
+                    self.names.update(name, problems=[*self.names[name].problems, (write.source, event)])
             if count % _NAMES_BETWEEN_YIELDS == 0:
                 await asyncio.sleep(0)
-        sending = {write.name for writes in by_account.values() for write in writes}
-        planned, self._working = self._working - sending, sending
+        planned = set(names) - {write.name for writes in by_account.values() for write in writes}
+        for name in planned.intersection(self.names.at("working")):
+            self.names.update(name, step="done")
         self._shared.on_outcome(planned)
         for account in list(by_account | self._senders):
             await self._send(account, by_account.get(account, ()))
-        while self._invalid and not self._senders:
-            self._doubt(self._invalid.popitem()[1])
-        # Planning them again against the updated cache gives their outcome.
-        self.touch(self._working)
+        if not self._senders:
+            self._doubt(self.names.take_invalid())
         if not self._retries:
             self.denied.clear()
 
     async def _read(self) -> ZoneRecords:
-        now = asyncio.get_running_loop().time()
-        if self._records is None or now >= self._list_at or len(self._doubtful) > _MOST_NARROW_LISTINGS:
-            self._records = await self._list()
-            self._doubtful.clear()
+        is_whole = await self._cache.refresh(self.accounts)
+        records = self._cache.records
+        assert records is not None
+        if is_whole:
             if noted := self._shared.store.state.notes.get(self.zone.id):
                 self._forget_notes(noted.keys() - self._by_id().keys())
-            self._list_at = asyncio.get_running_loop().time() + self._settings.resync
-            known = (
-                self._records,
-                self._shared.planner.desired.names,
-                self.names.all,
-                self._breaker.remembered_names(),
-            )
-            self._unplanned |= {name: True for names in known for name in names if self._covers(name)}
-            self._dirty.update(self._unplanned)
-        for name in sorted(self._doubtful):
-            self._records.put(name, (await self._list(name)).at(name))
-            self._doubtful.discard(name)
-        return self._records
+            wanted, remembered = self._shared.planner.desired.names, self._breaker.remembered_names()
+            for name in filter(self._covers, {*records, *wanted, *self.names.all, *remembered}):
+                self.names.update(name, step="due", unplanned="listed")
+        return records
 
     def _forget_notes(self, ids: Set[str]) -> None:
         if ids:
             self._shared.store.note(self.zone.id, dict.fromkeys(ids, ""))
-
-    async def _list(self, name: str | None = None) -> ZoneRecords:
-        """Any account that sees the zone will do."""
-        accounts = self.accounts  # The controller may replace them during a call.
-        for account in accounts:
-            try:
-                return ZoneRecords(await self._shared.provider.records(account, self.zone, name))
-            except ProviderError as error:
-                refused = error.fault in (Fault.CREDENTIALS, Fault.DENIED)
-                if not refused or account == accounts[-1]:
-                    self.unreadable = refused
-                    raise
-        raise AssertionError("a zone has an account")
 
     def _covers(self, name: str) -> bool:
         return is_within(name, self.zone.name) and is_managed_name(name, self._shared.planner.settings)
@@ -251,7 +221,7 @@ class ZoneSync:
     def _plan(self, records: ZoneRecords, name: str) -> list[RecordWrite]:
         """Notes the name's outcome, and gives what may be sent now."""
         plan = self._shared.planner.plan(self.zone, records, name) if self._covers(name) else NamePlan()
-        if self._unplanned.pop(name, False):
+        if self.names[name].unplanned == "listed":
             self._breaker.note_listing(name, [*plan.writes, *plan.removals, *plan.labels])
         if plan.notes:
             self._shared.store.note(self.zone.id, plan.notes)
@@ -265,13 +235,16 @@ class ZoneSync:
             if not all(each.key in self._shared.gate.cleared for each in its_own):
                 wanted.remove(write)
                 if write.after and write.before != write.after:
-                    problems.append((write.source, _not_yet(name, losses[0])))
+                    is_rejected = any(each.key in self._shared.gate.rejected for each in its_own)
+                    wait = losses[0].wait(is_rejected=is_rejected)
+                    message = f"{name} is still {losses[0].holder}'s. The handover {wait}"
+                    problems.append((write.source, SourceEvent("NameConflict", message)))
         wanted = wanted or plan.labels
         self._retries.keep_only(name, wanted)
         for sender in self._senders.values():
             sender.keep_only(name, wanted)
             wanted = [write for write in wanted if not sender.is_suspect(write)]
-        sendable = []
+        sendable, failures = [], list[tuple[tuple[str, str], str]]()
         for write in wanted:
             event = self._breaker.objection(write) or self._retries.objection(write)
             if event is None and self._shared.ctx.use(GuardSettings).dry_run:
@@ -280,13 +253,18 @@ class ZoneSync:
                 sendable.append(write)
             else:
                 problems.append((write.source, event))
-        holders = [each.holder for each in plan.ownerships if each.markers]
-        self.names[name] = NameState(
-            staying_kinds(plan, name, self._shared.planner.desired),
-            deletions,
-            problems,
-            bool(plan.spared),
-            holders,
+                lost = (as_deletion(self.zone, loss) for loss in plan.losses.get(write, ()) if not loss.heir)
+                failures += [(each.key, event.message) for each in lost]
+        self.names.update(
+            name,
+            staying=staying_kinds(plan, name, self._shared.planner.desired),
+            deletions=deletions,
+            problems=problems,
+            failures=failures,
+            spared=bool(plan.spared),
+            holders=[each.holder for each in plan.ownerships if each.markers],
+            step="working" if sendable else "done",
+            unplanned=None,
         )
         return sendable
 
@@ -313,25 +291,25 @@ class ZoneSync:
         if sender.all_denied is not None:
             self.denied[account] = sender.all_denied
             self._retries.mark_blanket(sender.rejected)
-            self._doubtful.add(self.zone.name)  # One small listing tells whether reading is denied too.
+            self._cache.doubt([self.zone.name])  # One small listing tells whether reading is denied too.
         elif sender.rejected and not sender.suspects:
             self.denied.pop(account, None)
 
     def _is_current(self, write: RecordWrite) -> bool:
-        if write.name not in self._dirty and write.after:
+        if self.names[write.name].step != "due" and write.after:
             return True
-        assert self._records is not None
-        plan = self._shared.planner.plan(self.zone, self._records, write.name)
+        assert self._cache.records is not None
+        plan = self._shared.planner.plan(self.zone, self._cache.records, write.name)
         if is_stale := write not in (*plan.writes, *plan.removals, *plan.labels):
             self.touch([write.name])
         return not is_stale
 
     def _note_applied(self, account: str, batch: Sequence[RecordWrite]) -> None:
-        assert self._records is not None
+        assert self._cache.records is not None
         if self.denied.pop(account, None) is not None:
             self.touch(self._retries.release_blanket())
         for write in batch:
-            self._records.apply(write.changes)
+            self._cache.records.apply(write.changes)
             self.touch({write.name, *self._neighbours(write)})
             self._breaker.note_written(write)
             metrics.WRITES.labels(write.action, "ok").inc()
@@ -349,11 +327,11 @@ class ZoneSync:
         self.touch([write.name])
         if error.fault is Fault.INVALID:
             # The zone may have changed under us. If so, the next plan differs and is not held back.
-            self._invalid.setdefault(write.name, []).append(write)
+            self.names.update(write.name, invalid=(*self.names[write.name].invalid, write))
 
     def _doubt(self, writes: Iterable[RecordWrite]) -> None:
         for write in writes:
-            self._doubtful.update(change.record.name for change in write.changes)
+            self._cache.doubt(change.record.name for change in write.changes)
             self.touch([write.name])
 
     def _report_health(self, pause: float) -> None:
@@ -379,7 +357,3 @@ def staying_kinds(plan: NamePlan, name: str, desired: DesiredIndex) -> tuple[str
             is_wanted = plan.claimants or desired.keeps(each.holder, name)
             kinds.append((each.holder.kind if each.holder else NO_KIND) if is_wanted else "")
     return tuple(kinds)
-
-
-def _not_yet(name: str, loss: Loss) -> SourceEvent:
-    return SourceEvent("NameConflict", f"{name} is still {loss.holder}'s. The handover {loss.wait}")
