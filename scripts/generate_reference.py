@@ -181,7 +181,6 @@ SUMMARIES = {
     "ADOPTION_POLICY": "The key of that annotation.",
     "DELETION_POLICY": "The key of that annotation.",
     "READ_ONLY": "The key of that annotation.",
-    "POLICY_PREFIX": "What the keys of the policy annotations begin with.",
     "NAMESPACE_RIGHTS": "The Right that a controller needs to read its objects' Namespaces.",
     "TAG_PREFIX": "What trueup's own tags begin with.",
     "hold_policies": "The admission policy that holds a decision to its user's name.",

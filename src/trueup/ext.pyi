@@ -1,6 +1,8 @@
 from trueup.backoff import Backoff as Backoff
 from trueup.clock import Clock as Clock
 from trueup.digests import digest as digest
+from trueup.documents import Document as Document
+from trueup.documents import load_documents as load_documents
 from trueup.durations import parse_duration as parse_duration
 from trueup.errors import InputError as InputError
 from trueup.errors import UnavailableError as UnavailableError
@@ -12,6 +14,8 @@ from trueup.guards.brake_rules import Deletion as Deletion
 from trueup.guards.brake_rules import Ledger as Ledger
 from trueup.guards.changes import Change as Change
 from trueup.guards.changes import show_value as show_value
+from trueup.guards.crds import crd_right as crd_right
+from trueup.guards.crds import installed_crd as installed_crd
 from trueup.guards.holds import HOLD_RIGHTS as HOLD_RIGHTS
 from trueup.guards.holds import HeldChange as HeldChange
 from trueup.guards.holds import hold_watch as hold_watch
@@ -21,7 +25,6 @@ from trueup.guards.namespaces import is_trusted as is_trusted
 from trueup.guards.namespaces import read_namespace as read_namespace
 from trueup.guards.policy import ADOPTION_POLICY as ADOPTION_POLICY
 from trueup.guards.policy import DELETION_POLICY as DELETION_POLICY
-from trueup.guards.policy import POLICY_PREFIX as POLICY_PREFIX
 from trueup.guards.policy import READ_ONLY as READ_ONLY
 from trueup.guards.policy import Annotation as Annotation
 from trueup.guards.policy import Policy as Policy
@@ -53,8 +56,6 @@ from trueup.kube.schema.validation import violations as violations
 from trueup.managed.kind import Repair as Repair
 from trueup.managed.kind import ShownCondition as ShownCondition
 from trueup.managed.kind import unnamed as unnamed
-from trueup.managed.lifecycle.claims import Crd as Crd
-from trueup.managed.lifecycle.claims import crd_right as crd_right
 from trueup.managed.lifecycle.neighbours import CONFIG_MAP_WATCH as CONFIG_MAP_WATCH
 from trueup.managed.ownership.tags import TAG_PREFIX as TAG_PREFIX
 from trueup.managed.planning.diff import S as S

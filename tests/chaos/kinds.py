@@ -7,9 +7,9 @@ from support import dns, generated
 from trueup.aws.eks.access_entry import AccessEntry
 from trueup.aws.eks.addon.spec import Addon
 from trueup.aws.eks.nodegroup.spec import Nodegroup
+from trueup.aws.fields.tags import visible_tags
 from trueup.aws.rds.spec import DBInstance
 from trueup.aws.s3.spec import Bucket
-from trueup.aws.tags import visible_tags
 from trueup.dns.sources.gateway import Gateway, HTTPRoute
 from trueup.sandbox.aws.errors import AwsError
 

@@ -12,11 +12,11 @@ from unittest import mock
 from support.paths import ROOT
 
 from trueup.coredns.corefile.parser import parse
-from trueup.coredns.inputs.check import read_contents
 from trueup.documents import read_text
 from trueup.errors import InputError
 from trueup.kube.client.connection import load_connection
 from trueup.kube.client.credentials import StoredCredentials
+from trueup.operations.coredns.checker import read_contents
 from trueup.operations.external_dns.flags import translate
 from trueup.operations.plan.manifests import read_input
 from trueup.runtime.loading import load_operator

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import dataclasses
 import functools
 import json
@@ -15,11 +16,12 @@ from support.cluster import eventually
 
 from trueup import binaries
 from trueup.aws import iam
-from trueup.aws.client.actions import iam_action
+from trueup.aws.client.actions import iam_action, is_write
 from trueup.aws.client.caller import Caller
 from trueup.aws.operator import build_operator
 from trueup.aws.settings import SETTINGS_CLASSES
 from trueup.kube.client.client import Client
+from trueup.managed.lifecycle import writer
 from trueup.operations.decisions.approve import answer_hold
 from trueup.runtime.leadership.fence import FENCE
 
@@ -33,6 +35,7 @@ _QUICK = {
     "cluster_name": "demo",
 }
 _installed = set()
+_IS_DECIDED = contextvars.ContextVar("is_decided", default=False)
 
 
 async def kubectl(cluster, *arguments, input=""):
@@ -90,7 +93,7 @@ async def aws_operator(cluster, *controllers, clock=None, **overrides):
     """Runs these controllers until the block ends. Pass a short `resync` to have drift noticed."""
     await install_crds(cluster)
     settings = aws_settings(cluster, *controllers, **overrides)
-    with within_iam_policy(controllers):
+    with within_iam_policy(controllers), only_decided_writes():
         async with build_operator(*settings).running(*settings, *filter(None, [clock])) as running:
             yield running
 
@@ -111,6 +114,30 @@ def within_iam_policy(controllers):
     statements = iam.iam_policy(controllers)["Statement"]
     lacking = made - {action for statement in statements for action in statement["Action"]}
     assert not lacking, f"the IAM policy lacks {sorted(lacking)}"
+
+
+@contextlib.contextmanager
+def only_decided_writes():
+    """Fails if a kind's hook writes to AWS, and `decide` and the loop breaker have not allowed that."""
+    stray, call, send = set(), Caller.call, writer._send
+
+    async def allowing(*args):
+        token = _IS_DECIDED.set(True)
+        try:
+            return await send(*args)
+        finally:
+            _IS_DECIDED.reset(token)
+
+    async def recording(self, service, operation, /, **params):
+        # DNS has a writer of its own.
+        is_a_kinds = FENCE.get() is not None and service not in ("sts", "route53")
+        if is_a_kinds and is_write(operation) and not _IS_DECIDED.get():
+            stray.add(operation)
+        return await call(self, service, operation, **params)
+
+    with mock.patch.object(Caller, "call", recording), mock.patch.object(writer, "_send", allowing):
+        yield
+    assert not stray, f"a hook wrote by itself: {sorted(stray)}"
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from support.aws_operator import aws_operator, count_calls, operator_writes
 from support.cluster import eventually
 
 from trueup.aws.cloudcontrol.generate import generated_kinds
-from trueup.kube.errors import AlreadyExists, NotFound
+from trueup.kube.errors import AlreadyExists, Invalid, NotFound
 from trueup.kube.schema.crd import crd
 
 CRDS = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
@@ -61,6 +61,19 @@ async def declare(cluster, resource, name, *, spec=None, annotations=None, names
 
 async def edit(cluster, resource, name, **properties):
     return await cluster.patch(resource, name, {"spec": {"properties": properties}})
+
+
+async def make_unreadable(cluster, resource, name):
+    """As a newer release's field might. It loosens the CRD for good, so the kind must be the test's own."""
+    field = "/spec/versions/0/schema/openAPIV3Schema/properties/spec/properties/export"
+    patch = [{"op": "replace", "path": field, "value": {"type": "integer"}}]
+    await cluster.send("PATCH", f"{CRDS}/{resource.api.qualified}", patch, "application/json-patch+json")
+
+    async def is_taken():
+        with contextlib.suppress(Invalid):
+            return await cluster.patch(resource, name, {"spec": {"export": 7}})
+
+    await eventually(is_taken)
 
 
 def writes(aws):

@@ -1,8 +1,12 @@
 """Nothing that the last release made public is removed or changed. Additions pass."""
 
+import ast
+
 import pytest
-from support.paths import CASES
+from support.paths import CASES, ROOT
 from support.surface import breaks, parse, surface
+
+from trueup import ext
 
 RELEASED = parse((CASES / "released" / "surface.txt").read_text())
 
@@ -11,6 +15,15 @@ def test_the_released_surface_is_kept():
     assert {subject.split()[0] for subject in RELEASED} == {"python", "command", "metric", "chart", "crd"}
     broken = list(breaks(RELEASED, surface()))
     assert not broken, "\n".join(broken)
+
+
+def test_ext_offers_only_what_the_operator_uses():
+    packages = (ROOT / "src" / "trueup" / name for name in ("aws", "dns", "coredns", "preflight"))
+    nodes = (
+        node for each in packages for path in each.rglob("*.py") for node in ast.parse(path.read_text()).body
+    )
+    imports = (node for node in nodes if isinstance(node, ast.ImportFrom) and node.module == "trueup.ext")
+    assert set(ext.__all__) - {alias.name for node in imports for alias in node.names} == set()
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ RUN = {
         "operations/status/dns.py: kubectl describe"
     ],
     "cli/test_on_call.py::test_the_commands_of_conditions_work_as_printed": [
-        "aws/rds/rules.py: aws rds modify-db-instance",
+        "aws/rds/planning/rules.py: aws rds modify-db-instance",
         "guards/holds.py: trueup approve",
         "guards/holds.py: trueup reject",
     ],
@@ -115,7 +115,7 @@ NOT_RUN = {
         "managed/lifecycle/deletions.py: trueup crds",
         "runtime/webhooks/registrar.py: trueup crds",
         "runtime/webhooks/registrar.py: trueup rbac",
-        "aws/cloudcontrol/kind.py: trueup unadopt",
+        "aws/cloudcontrol/tracker.py: trueup unadopt",
         "aws/rds/spec.py: trueup adopt",
         "aws/rds/spec.py: trueup convert",
         "aws/ack.py: trueup convert",

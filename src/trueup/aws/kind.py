@@ -1,8 +1,12 @@
-"""What the AWS kinds have in common."""
+"""What the AWS kinds have in common.
+
+Beyond a managed kind's hooks, each says how to `probe` its service, and gives the commands what they need:
+`discover`, `export` and `retag` for adopting, and `explain`, `explain_delete` and `safeguards` for plans.
+"""
 
 import abc
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping, Sequence
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 from msgspec import field
 
@@ -21,20 +25,19 @@ from trueup import (
 from trueup.aws import ack
 from trueup.aws.accounts.callers import Callers
 from trueup.aws.accounts.resolver import account_for
-from trueup.aws.accounts.spec import Account
-from trueup.aws.blanks import without_blanks
 from trueup.aws.client.actions import Permissions
 from trueup.aws.client.caller import Caller
+from trueup.aws.fields.blanks import without_blanks
 from trueup.aws.outlook import Consequence, Outlook
 from trueup.aws.settings import AwsSettings
+from trueup.aws.setup import KindSetup
 from trueup.ext import (
     DELETION_POLICY,
     Annotation,
     Change,
-    GuardSettings,
+    Clock,
     R,
     S,
-    is_trusted,
 )
 
 GROUP, VERSION = "aws.trueup.dev", "v1alpha1"
@@ -53,6 +56,18 @@ class AwsStatus(ManagedStatus):
         written = self.history is not None and bool(self.history.fields or self.history.quiet_until)
         return self.account_id is not None and (self.ownership is not None or written)
 
+    @property
+    def location(self) -> str | None:
+        return f"{self.account_id}/{self.region}" if self.account_id else None
+
+
+class ExportedSpec(NamedTuple):
+    """A spec that is valid, and whose plan against its resource is empty."""
+
+    spec: Any
+    # What could not be read, in words.
+    left_out: Sequence[str] = ()
+
 
 class AwsKind(ManagedKind[R, S]):
     """A managed kind whose resource is in AWS."""
@@ -66,13 +81,15 @@ class AwsKind(ManagedKind[R, S]):
     permissions: ClassVar[Permissions]
     # Whether it is made from a Cloud Control schema.
     is_generated: ClassVar[bool] = False
+    # The fields of its spec that name Secrets. A plan reads none, so it shows a change to the field.
+    secret_fields: ClassVar[tuple[str, ...]] = ()
     # What it needs in Kubernetes, beyond what every managed kind does.
     rights: ClassVar[tuple[Right, ...]] = ()
     # They run in the background while the operator leads.
     jobs: ClassVar[tuple[Callable[[ControllerContext], Awaitable[None]], ...]] = ()
+    # `attach` sets these two, and nothing else changes them.
     aws: Caller
-    # For a command, which has no caches: the kind's objects in the cluster.
-    others: Iterable[object] = ()
+    setup = KindSetup()
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -104,53 +121,29 @@ class AwsKind(ManagedKind[R, S]):
     def aliases(cls, annotations: Mapping[str, str], *, on_namespace: bool) -> Mapping[str, Annotation]:
         return ack.aliases(annotations, cls.service if on_namespace else None)
 
-    def may_adopt(self, ctx: Context) -> bool:
-        """After `connect`. In `trueup plan`, the outlook says it."""
-        namespace, home = self.obj.metadata.namespace, ctx.operator_namespace
-        return self.adoption_allowed or ctx.use(GuardSettings).lets_adopt(namespace, home)
-
-    async def check(self, plan: Plan[S], ctx: Context) -> Sequence[Objection]:
-        return await self.foresee(plan)
-
-    async def foresee(self, plan: Plan[S]) -> Sequence[Objection]:
-        """The part of `check` that only reads AWS, so that `trueup plan` can run it too."""
+    async def check(self, plan: Plan[S], ctx: Context | Outlook) -> Sequence[Objection]:
+        """`trueup plan` runs it too, with an Outlook. It then does only the part that reads."""
         return ()
 
-    async def preview(self, plan: Plan[S], outlook: Outlook) -> Sequence[Objection]:
-        """For `trueup plan`: `foresee`, and as much more of `check` as the outlook allows."""
-        return await self.foresee(plan)
-
-    async def preview_delete(self, observed: Observation[S], outlook: Outlook) -> Sequence[Objection]:
-        """For `trueup plan`: as much of `check_delete` as the outlook allows."""
+    async def check_delete(self, observed: Observation[S], ctx: Context | Outlook) -> Sequence[Objection]:
+        """`trueup plan` runs it too, with an Outlook."""
         return ()
 
-    def consequence(self, plan: Plan[S], change: Change) -> Consequence | None:
-        """For `trueup plan`: what one change of an update does. Pure."""
-        return None
+    def explain(self, plan: Plan[S]) -> Iterable[tuple[Change | None, Consequence | None]]:
+        """What each change of an update does beyond setting its field. With None, it is a remark. Pure."""
+        return ()
 
-    def consequence_of_deleting(self, observed: Observation[S]) -> Consequence | None:
-        """For `trueup plan`: what `delete` does, also in a replacement. Pure. It raises if that would."""
+    def explain_delete(self, observed: Observation[S]) -> Consequence | None:
+        """What `delete` does, also in a replacement. Pure. It raises if that would."""
         return None
 
     def safeguards(self) -> Mapping[str, bool]:
-        """For `trueup plan`: the kind's own ways to soften a deletion, and whether the object has each on."""
+        """The kind's own ways to soften a deletion, and whether the object has each on. Pure."""
         return {}
 
-    def remarks(self) -> Sequence[str]:
-        """For `trueup plan`: what the spec asks for in vain."""
-        return ()
-
-    async def survey(self) -> Observation[S] | None:
-        """For `trueup adopt`: like `observe`, with what that reads only if the spec asks for it."""
-        return await self.observe()
-
-    def left_out(self, observed: Observation[S]) -> Sequence[str]:
-        """For `trueup adopt`: what `survey` could not read."""
-        return ()
-
-    def export(self, observed: Observation[S]) -> S:
-        """For `trueup adopt`: a spec that is valid, and whose plan against `observed` is empty."""
-        return observed.state
+    async def export(self, observed: Observation[S]) -> ExportedSpec:
+        """For `trueup adopt`. It may read what `observe` reads only if the spec asks for it."""
+        return ExportedSpec(observed.state)
 
     @abc.abstractmethod
     async def retag(self, details: Any, changes: Mapping[str, str | None]) -> None:
@@ -161,29 +154,29 @@ class AwsKind(ManagedKind[R, S]):
 
     @classmethod
     def location(cls, obj: R) -> str | None:
-        status = _status(obj)
-        return f"{status.account_id}/{status.region}" if status.account_id else None
-
-    def configure(self, use: Callable[[type[Any]], Any]) -> None:
-        """Takes the settings that its objections depend on, in the operator and in `trueup plan` alike."""
-
-    def admit(self, account: Account | None, is_trusted: bool, owner_id: str) -> None:
-        """Raises if its namespace may not use the kind. In `trueup plan`, the owner id may be empty."""
+        return _status(obj).location
 
     async def connect(self, ctx: Context) -> None:
-        self.configure(ctx.use)
-        callers = ctx.use(Callers)
-        account = await account_for(ctx, self.obj.metadata.namespace, self.account_name)
-        self.admit(account, is_trusted(ctx, self.obj.metadata.namespace), ctx.owner_id)
-        if account is not None:
-            self.adoption_allowed = account.spec.allow_adoption
-            if all(scope.name != account.metadata.name for scope in ctx.health.children("account")):
-                ctx.recheck()  # It has just come into use.
+        callers, namespace = ctx.use(Callers), self.obj.metadata.namespace
+        account = await account_for(ctx, namespace, self.account_name)
+        if account and all(scope.name != account.metadata.name for scope in ctx.health.children("account")):
+            ctx.recheck()  # It has just come into use.
+        setup = KindSetup(
+            use=ctx.use,
+            memory=ctx.memory,
+            began_at=ctx.use(Clock).now(),
+            owner_id=ctx.owner_id,
+            operator_namespace=ctx.operator_namespace,
+            namespace=namespace,
+            account=account,
+            ctx=ctx,
+        )
         aws = callers.own if account is None else callers.of(account.spec)
-        await self.attach(aws.with_alarm(ctx.recheck))
+        await self.attach(aws.with_alarm(ctx.recheck), setup)
 
-    async def attach(self, aws: Caller) -> None:
+    async def attach(self, aws: Caller, setup: KindSetup) -> None:
         """Uses `aws`, in the account and region of the object's first write. That write saves them."""
+        self.setup, self.adoption_allowed = setup, bool(setup.account and setup.account.spec.allow_adoption)
         status, account_id = _status(self.obj), await aws.account_id()
         if status.is_pinned:
             if account_id != status.account_id:

@@ -33,7 +33,6 @@ class InstallContext(Protocol):
 @dataclass(frozen=True, kw_only=True)
 class Outlook:
     owner_id: str
-    may_adopt: bool
     # Whether --brake-exempt-namespaces selects the object's namespace.
     exempt: bool
     # None if the operator was not found, or its verdict on CoreDNS cannot be read.

@@ -63,6 +63,8 @@ class _Outline:
 
 @dataclass(frozen=True, slots=True)
 class Document:
+    """One YAML or JSON document, which knows the line of each of its values."""
+
     data: Any
     source: str
     tally: LimitUsage = field(repr=False, compare=False)

@@ -22,6 +22,20 @@ from trueup.runtime.outcomes import PermanentError, Requeue
 
 
 @dataclass(frozen=True)
+class Repair:
+    """A write that no difference from the spec calls for, such as a new password.
+
+    `verify` returns it, or an observation carries it. The loop breaker counts it under `change`, which
+    is shown to people and so must hold no secret.
+    """
+
+    change: Change
+    apply: Callable[[], Awaitable[Started | None]]
+    # Labels the metric, and names the Event of a failure.
+    action: str = "update"
+
+
+@dataclass(frozen=True)
 class Observation(Generic[S]):
     """A resource as it is, in the shape of the spec."""
 
@@ -35,6 +49,8 @@ class Observation(Generic[S]):
     incarnation: str = ""
     # Whatever else `observe` learned. The other hooks find it here or in the plan, and keep no state.
     details: Any = None
+    # While it is not available: a write without which nothing more can be learned. `observe` never writes.
+    repair: Repair | None = None
 
 
 @dataclass(frozen=True)
@@ -47,19 +63,6 @@ class Objection:
     fields: Sequence[str] = ()
     # Whether approving a Hold overrides it.
     approvable: bool = True
-
-
-@dataclass(frozen=True)
-class Repair:
-    """A write that no difference from the spec calls for, such as a new password. `verify` returns it.
-
-    The loop breaker counts it under `change`, which is shown to people and so must hold no secret.
-    """
-
-    change: Change
-    apply: Callable[[], Awaitable[Started | None]]
-    # Labels the metric, and names the Event of a failure.
-    action: str = "update"
 
 
 class ShownCondition(NamedTuple):

@@ -8,13 +8,13 @@ from weakref import WeakKeyDictionary
 
 from trueup.errors import InputError
 from trueup.guards.admission import admission_manifests, hold_policies
+from trueup.guards.crds import crd_right
 from trueup.guards.holds import HOLD_RIGHTS, hold_watch
 from trueup.guards.namespaces import NAMESPACE_RIGHTS, NAMESPACE_WATCH
 from trueup.guards.settings import GuardSettings
 from trueup.kube.model.objects import Api, Resource
 from trueup.kube.schema.openapi import fields_of
 from trueup.managed.kind import ManagedKind
-from trueup.managed.lifecycle.claims import crd_right
 from trueup.managed.lifecycle.deletions import LEDGER_RIGHTS, TERMINATING_INDEX, Deletions
 from trueup.managed.lifecycle.neighbours import MENTIONS_INDEX, CachedNeighbours
 from trueup.managed.lifecycle.poller import poll

@@ -6,22 +6,23 @@ Neither needs a running operator.
 import contextlib
 import hashlib
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import msgspec
-
-from trueup import PermanentError, TrueupError
+from trueup import Observation, TrueupError
 from trueup.aws.ack import ACK_KINDS
 from trueup.aws.cloudcontrol.generate import generated_kind_named
+from trueup.aws.cloudcontrol.rules import why_not_allowed
 from trueup.aws.kind import AwsKind, KindClass
 from trueup.aws.registry import KINDS
 from trueup.aws.settings import AwsSettings
-from trueup.ext import ADOPTION_POLICY, DELETION_POLICY, GuardSettings, InputError
+from trueup.aws.setup import KindSetup
+from trueup.ext import ADOPTION_POLICY, DELETION_POLICY, InputError
 from trueup.guards.policy import DELETION_PROTECTION
 from trueup.guards.settings import how_to_allow_adoption, how_to_trust
 from trueup.kube.client.client import Client, path_to
-from trueup.kube.errors import NotFound, retry_on_conflict
+from trueup.kube.errors import KubeError, NotFound, retry_on_conflict
 from trueup.kube.model.decoding import decode_metadata, decode_object, readable
 from trueup.kube.model.objects import Api, Key, Metadata, Model, to_manifest
 from trueup.kube.schema.validation import suggestion
@@ -80,61 +81,69 @@ async def export_manifests(
             f"warning: the operator would refuse to adopt in {namespace or session.home}. {refusal}"
         )
 
+    objects: Sequence[object] = ()
+    if kind.is_generated and isinstance(session.cluster, Client):
+        try:
+            objects = await session.cluster.list_with_unreadable(kind.resource)
+        except NotFound:
+            pass  # The kind is not installed.
+        except KubeError as error:
+            result.notes.append(f"warning: a resource without tags may already be an object's ({error})")
+
     async def discover() -> list[Any]:
         return [spec async for spec in kind.discover(aws, settings.cluster_name, name)]
 
     for spec in await session.retrying(discover):
         annotations = {ADOPTION_POLICY: "adopt", DELETION_POLICY: "retain"}
-        metadata = Metadata(name=object_name(spec), namespace=namespace, annotations=annotations)
+        metadata = Metadata(namespace=namespace, annotations=annotations)
         subject = kind(kind.resource(metadata=metadata, spec=spec))  # type: ignore[call-arg]
         what = f"{kind.resource.api.kind} {kind.identity_of(subject.obj)}"
         try:
-            await session.connect(subject)
-            observed = await session.retrying(subject.survey)
+            await session.connect(subject, KindSetup(use=session.use, objects=objects))
+            observed = await session.retrying(subject.observe)
+            why_not = _why_not_adopted(observed, aws.region, is_named=name is not None)
+            if observed and not why_not:
+                await _export(session, subject, observed, result)
         except TrueupError as error:
             result.failures.append(f"{what} could not be read: {error}")
             continue
-        if observed is None or observed.phase == "deleting":
-            gone = f"{what} is being deleted" if observed else f"{what} does not exist in {aws.region}"
-            if name is not None:
-                raise TrueupError(gone)
-            result.notes.append(f"skipped: {gone}")
-            continue
-        if observed.owner and name is None:
-            result.notes.append(f"skipped: {what} already belongs to {observed.owner}")
-            continue
-        if observed.owner:
-            result.notes.append(
-                f"{what} belongs to {observed.owner}; another object needs approval to take it"
-            )
-        result.notes += [f"{what}: {note}" for note in subject.left_out(observed)]
-        subject.obj.spec = subject.export(observed)
-        if kind.is_generated:
-            metadata.name = object_name(spec, kind.identity_of(subject.obj))
-        result.manifests.append({k: v for k, v in to_manifest(subject.obj).items() if k != "status"})
+        if why_not and name is not None:
+            raise TrueupError(f"{what} {why_not}")
+        result.notes += [f"skipped: {what} {why_not}"] if why_not else []
     if not (result.manifests or result.failures):
         result.notes.append(f"no {kind.resource.api.kind} to adopt in {aws.region}")
     return result
 
 
+def _why_not_adopted(observed: Observation[Any] | None, region: str | None, *, is_named: bool) -> str | None:
+    if observed is None:
+        return f"does not exist in {region}"
+    if observed.phase == "deleting":
+        return "is being deleted"
+    return f"already belongs to {observed.owner}" if observed.owner and not is_named else None
+
+
+async def _export(
+    session: Session, subject: AwsKind[Any, Any], observed: Observation[Any], result: Exported
+) -> None:
+    obj, what = subject.obj, f"{subject.obj.api.kind} {subject.identity_of(subject.obj)}"
+    obj.spec, left_out = await session.retrying(lambda: subject.export(observed))
+    if observed.owner:
+        result.notes.append(f"{what} belongs to {observed.owner}; another object needs approval to take it")
+    result.notes += [f"{what}: {note}" for note in left_out]
+    obj.metadata.name = object_name(obj.spec, subject.identity_of(obj) if subject.is_generated else None)
+    result.manifests.append({k: v for k, v in to_manifest(obj).items() if k != "status"})
+
+
 async def _refusal(session: Session, kind: KindClass, namespace: str) -> str | None:
     """What the operator would advise. None also where its settings are unknown."""
-    guards, home = session.use(GuardSettings), session.operator_namespace
-    if home is None or guards.trusts(namespace, home):
+    if session.operator_namespace is None or (setup := await session.setup(kind, namespace)).is_trusted:
         return None
     if kind.privileged:
         return how_to_trust(namespace)
-    if kind.is_generated:
-        try:
-            await session.admit(
-                kind(msgspec.convert({"metadata": {"namespace": namespace}, "spec": {}}, kind.resource))
-            )
-        except PermanentError as error:
-            return str(error)
-    account = await session.account_for(namespace, kind.account_name)
-    if guards.lets_adopt(namespace, home) or (account and account.spec.allow_adoption):
-        return None
-    return how_to_allow_adoption(namespace)
+    if kind.is_generated and (refusal := why_not_allowed(kind.account_name, setup)):
+        return refusal
+    return None if setup.may_adopt else how_to_allow_adoption(namespace)
 
 
 @dataclass(frozen=True)

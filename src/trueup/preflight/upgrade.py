@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from trueup.ext import first_few
 from trueup.preflight.findings import Finding
 from trueup.preflight.images.names import parse_image
 from trueup.preflight.model.cluster import Node
-from trueup.text import first_few
 
 
 class KubernetesVersion(NamedTuple):

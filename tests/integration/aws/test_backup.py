@@ -5,8 +5,8 @@ from support.aws_operator import aws_operator, further_passes, written
 from support.commands import command, within
 from support.databases import READ, change, declare_ready
 
+from trueup.aws.fields.secrets import KEY_SECRET
 from trueup.aws.rds.spec import DBInstance
-from trueup.aws.secrets import KEY_SECRET
 from trueup.coredns.cluster.workload import Pod
 from trueup.kube.model.builtin import ConfigMap, Lease, Secret
 

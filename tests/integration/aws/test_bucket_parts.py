@@ -52,7 +52,7 @@ async def test_every_part_converges_is_exported_as_written_and_outlives_its_line
     assert called <= set(Buckets.permissions.operations["s3"])
 
     kind = kind_for(s3, {})
-    exported = to_plain(kind.export(await kind.survey()))
+    exported = to_plain((await kind.export(await kind.observe())).spec)
     located = {"name": NAME, "createBucketConfiguration": {"locationConstraint": "us-east-1"}}
     assert json.loads(json.dumps(exported).replace('"Suffix"', '"suffix"')) == spec | located
     assert not list(violations(exported, model_schema(Bucket)["properties"]["spec"]))
@@ -69,9 +69,9 @@ async def test_a_plain_bucket_needs_no_other_read_and_exports_no_default(aws, s3
     await kind.observe()
     assert len(aws.calls) == 9
     aws.inject("s3", "GetBucketWebsite", "AccessDenied")
-    observed = await kind.survey()
-    assert to_plain(kind.export(observed)).keys() == {"name", "createBucketConfiguration"}
-    assert ["s3:GetBucketWebsite" in note for note in kind.left_out(observed)] == [True]
+    spec, left_out = await kind.export(await kind.observe())
+    assert to_plain(spec).keys() == {"name", "createBucketConfiguration"}
+    assert ["s3:GetBucketWebsite" in note for note in left_out] == [True]
 
 
 async def test_removal_is_asked_for_and_spares_what_others_added(aws, s3):

@@ -81,7 +81,7 @@ async def test_claim_export_and_disown(aws, s3):
     aws.service("s3").buckets.add(NAME, public_access_block=None, ownership=None)
     assert [spec.name async for spec in Buckets.discover(s3, None, None)] == [NAME]
     kind = kind_for(s3, {})
-    exported = to_plain(kind.export(await kind.survey()))
+    exported = to_plain((await kind.export(await kind.observe())).spec)
     assert (await plan_for(kind_for(s3, exported))).action == "none"
     await kind.mark_owner(await kind.observe(), OWNER, None)
     observed = await kind.observe()

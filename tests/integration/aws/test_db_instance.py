@@ -18,8 +18,8 @@ from support.databases import FROM_SECRET, READ, REQUEST, change, declare, decla
 from support.incidents import incident
 from support.paths import CASES, EXAMPLES
 
+from trueup.aws.fields.secrets import KEY_SECRET
 from trueup.aws.rds.spec import DBInstance
-from trueup.aws.secrets import KEY_SECRET
 from trueup.kube.errors import Invalid
 from trueup.kube.model.builtin import ConfigMap, Secret
 

@@ -17,8 +17,8 @@ from trueup.aws.client.errors import AwsError
 from trueup.aws.client.sdk import Sdk
 from trueup.aws.outlook import Outlook
 from trueup.aws.rds.kind import DBInstances
+from trueup.aws.rds.planning.versions import is_major_upgrade
 from trueup.aws.rds.spec import DBInstance, DBInstanceSpec, UnsupportedField
-from trueup.aws.rds.versions import is_major_upgrade
 from trueup.aws.settings import AwsSettings
 from trueup.kube.model.objects import Metadata, to_plain
 from trueup.kube.schema.openapi import fields_of
@@ -96,7 +96,7 @@ SPECS = st.fixed_dictionaries(
     {"applyImmediately": st.booleans()}, optional={name: st.just(pair[0]) for name, pair in VALUES.items()}
 )
 
-OUTLOOK = Outlook(owner_id="", may_adopt=True, exempt=False, install=None)
+OUTLOOK = Outlook(owner_id="", exempt=False, install=None)
 
 
 @pytest.fixture
@@ -124,7 +124,7 @@ async def driver(aws):
 
         async def export(name):
             kind = kind_of(SPEC | {"dbInstanceIdentifier": name})
-            return to_plain(kind.export(await kind.observe()))
+            return to_plain((await kind.export(await kind.observe())).spec)
 
         yield SimpleNamespace(export=export, plan=plan, converge=converge, kind_of=kind_of, caller=caller)
 
@@ -145,7 +145,7 @@ async def test_the_plan_is_empty_after_an_apply_and_not_after_any_change(aws, dr
         await driver.converge(spec)
         kind = driver.kind_of(spec)
         seen = await kind.observe()
-        assert (await driver.plan(msgspec.to_builtins(kind.export(seen)))).changes == ()
+        assert (await driver.plan(msgspec.to_builtins((await kind.export(seen)).spec))).changes == ()
         changed = {}
         for name, (_, other) in VALUES.items():
             plan = make_plan(driver.kind_of(spec | {name: other}).desired(seen), seen.state, {})
@@ -310,13 +310,13 @@ async def test_only_sql_server_has_replicas_beside_a_managed_password(aws, drive
         await driver.plan(copy, apply=True)
     # A replica is not deleted for one that RDS would refuse.
     await driver.converge(copy | {"sourceDBInstanceIdentifier": "plain"})
-    (refusal,) = await driver.kind_of(copy).preview(await driver.plan(copy), OUTLOOK)
+    (refusal,) = await driver.kind_of(copy).check(await driver.plan(copy), OUTLOOK)
     assert "RDS manages its password" in refusal.message and not refusal.approvable
 
     source = SPEC | {"dbInstanceIdentifier": "sql", "engine": "sqlserver-se", "engineVersion": "16"}
     await driver.converge(source)
     copy = source | {"dbInstanceIdentifier": "sql-copy", "sourceDBInstanceIdentifier": "sql"}
-    assert not await driver.kind_of(copy).preview(await driver.plan(copy), OUTLOOK)
+    assert not await driver.kind_of(copy).check(await driver.plan(copy), OUTLOOK)
     await driver.converge(copy)
 
 
@@ -324,15 +324,15 @@ async def test_a_replica_in_another_region(aws, driver):
     far = aws.service("rds", region="eu-west-1")
     source = far.create_db_instance(REQUEST | {"StorageEncrypted": True})["DBInstance"]["DBInstanceArn"]
     spec = SPEC | {"sourceDBInstanceIdentifier": source, "sourceRegion": "eu-west-1"}
-    (refusal,) = await driver.kind_of(spec).preview(await driver.plan(spec), OUTLOOK)
+    (refusal,) = await driver.kind_of(spec).check(await driver.plan(spec), OUTLOOK)
     assert "Set kmsKeyID" in refusal.message
     await driver.converge(spec | {"kmsKeyID": "near"})
     assert (await driver.export("orders"))["kmsKeyID"].endswith("/near")
 
     kind = driver.kind_of(spec)
-    assert await kind.check_delete(await kind.observe(), None) == []
+    assert await kind.check_delete(await kind.observe(), OUTLOOK) == []
     far.delete_db_instance({"DBInstanceIdentifier": "orders", "SkipFinalSnapshot": True})
-    (last_copy,) = await kind.check_delete(await kind.observe(), None)
+    (last_copy,) = await kind.check_delete(await kind.observe(), OUTLOOK)
     assert (last_copy.reason, last_copy.approvable) == ("SourceMissing", True)
 
 
@@ -406,3 +406,12 @@ async def test_discovery_pages_and_leaves_out_other_products(aws, driver):
 )
 def test_what_counts_as_a_major_upgrade(engine, running, minor, major):
     assert is_major_upgrade(engine, running, major) and not is_major_upgrade(engine, running, minor)
+
+
+@pytest.mark.parametrize("declared", [(), ("absent",)])
+async def test_a_plan_says_that_a_replica_waits_for_a_source_that_nothing_declares(driver, declared):
+    spec = {"dbInstanceIdentifier": "copy", "engine": "postgres", "dbInstanceClass": "db.t4g.micro"}
+    spec["sourceDBInstanceIdentifier"] = "absent"
+    outlook = Outlook(owner_id="", exempt=False, install=None, declared=declared)
+    assert not await driver.kind_of(spec).check(await driver.plan(spec), outlook)
+    assert ["absent does not exist" in each for each in outlook.unknowns] == [True] * (not declared)

@@ -184,6 +184,45 @@ async def test_an_unanswered_create_that_ends_while_it_is_asked_about_leaves_not
     assert cloud.identifiers(name) == [] and "Delete QueueInlinePolicy" in writes(aws)
 
 
+@pytest.mark.parametrize("made_by", ["the create", "someone else"])
+async def test_a_deleted_object_asks_whether_its_unanswered_create_made_an_untagged_resource(
+    cluster, aws, cloud, made_by
+):
+    name, group, is_ours = "AWS::IAM::Group", kind_of("IAM::Group"), made_by == "the create"
+    aws.inject("cloudcontrol", "CreateResource", "NetworkFailureException", after=is_ours)
+    async with serving(cluster, group):
+        await declare(cluster, group, "one", GroupName="staff")
+        await eventually(lambda: count_calls(aws, "CreateResource"))
+        if not is_ours:
+            cloud.put(name, {"GroupName": "staff"})
+        await eventually(lambda: cloud.identifiers(name))
+        await cluster.delete(group, "one")
+        # Like any other write, it is reported.
+        await eventually(lambda: cluster.events("ResendFailed"))
+        aws.clear_faults()
+        await cluster.gone(group, "one")
+        await eventually(lambda: cluster.events("Deleted" if is_ours else "Retained"))
+    assert cloud.identifiers(name) == ([] if is_ours else ["staff"])
+    assert count_calls(aws, "DeleteResource") == is_ours
+    assert len({call.params["ClientToken"] for call in aws.calls if call.operation == "CreateResource"}) == 1
+
+
+async def test_a_resource_that_appears_just_before_the_create_is_not_made_twice(cluster, aws, cloud):
+    name, listing = "AWS::SNS::Topic", cloud.list_resources
+    ours = {"owner": "test", "object": f"topic.sns/{cluster.namespace}/one"}
+
+    def miss_it_once(params):
+        cloud.list_resources, reply = listing, listing(params)
+        cloud.put(name, {"Tags": [{"Key": f"trueup.dev/{key}", "Value": text} for key, text in ours.items()]})
+        return reply
+
+    cloud.list_resources = miss_it_once
+    async with serving(cluster, Topic):
+        await declare(cluster, Topic, "one")
+        assert [(await cluster.ready(Topic, "one"))["status"]["identifier"]] == cloud.identifiers(name)
+    assert "Create Topic" not in writes(aws)
+
+
 @pytest.mark.parametrize("cause", ["expired token", "restore", "failed create"])
 async def test_a_lost_resource_is_found_by_its_tags_or_asked_about(cluster, aws, cloud, cause):
     kinds = {Topic: {}, ManagedPolicy: {"PolicyDocument": TRUST}, Untraceable: CERTIFICATE}
@@ -353,6 +392,50 @@ async def test_a_secret_is_neither_overwritten_by_adoption_nor_lost_when_it_leav
         "MODE": "2",
         "PASSWORD": "declared",
     }
+
+
+@pytest.mark.parametrize("stopped_by", ["SecretMissing", "Paused"])
+async def test_a_referrer_is_noted_by_a_pass_that_ends_early(cluster, aws, cloud, stopped_by):
+    await cluster.create(Secret, "source", data={"value": base64.b64encode(b"declared").decode()})
+    spec = {"secretProperties": {"SecretString": {"name": "source", "key": "value"}}}
+    async with serving(cluster, Queue, StoredSecret):
+        await declare(cluster, StoredSecret, "db", spec=spec, Name="db")
+        await cluster.ready(StoredSecret, "db")
+        await cluster.delete(Secret, "source")
+        await cluster.annotate(StoredSecret, "db", {"trueup.dev/paused": str(stopped_by == "Paused").lower()})
+        await cluster.reason(StoredSecret, "db", stopped_by)
+        await declare(
+            cluster, Queue, "jobs", Tags=[{"Key": "uses", "Value": "$(Secret.secretsmanager/db.Ref)"}]
+        )
+        await cluster.until(StoredSecret, "db", lambda obj: obj["status"].get("referredFrom"))
+    await cluster.annotate(StoredSecret, "db", {"trueup.dev/paused": None})
+    async with serving(cluster, StoredSecret, recovery_window=0.0):
+        await cluster.delete(StoredSecret, "db")
+        await cluster.reason(StoredSecret, "db", "ReferrersUnseen")
+    assert "Delete Secret" not in writes(aws)
+
+
+async def test_a_deleted_object_reads_no_secret_of_a_tenant_who_names_its_resource(
+    cluster, cloud, monkeypatch
+):
+    tenant, read, get = await cluster.new_namespace("shop"), set(), Client.get
+
+    async def recording(self, kind, name, namespace=""):
+        read.update([namespace] * (kind is Secret))
+        return await get(self, kind, name, namespace)
+
+    monkeypatch.setattr(Client, "get", recording)
+    await cluster.create(Secret, "source", data={"value": base64.b64encode(b"declared").decode()})
+    spec = {"secretProperties": {"Value": {"name": "source", "key": "value"}}}
+    flags = {"namespaces": (cluster.namespace, tenant), "tenant_aws_types": ("AWS::SSM::Parameter",)}
+    async with serving(cluster, Parameter, recovery_window=0.0, **flags):
+        await declare(cluster, Parameter, "db", spec=spec, Name="db", Type="String")
+        await cluster.ready(Parameter, "db")
+        await declare(cluster, Parameter, "db", namespace=tenant, Name="db", Type="String", Value="theirs")
+        await cluster.reason(Parameter, "db", "TransferNeeded", tenant)
+        await cluster.delete(Parameter, "db")
+        await cluster.gone(Parameter, "db")
+    assert read == {cluster.namespace}
 
 
 async def test_a_late_denial_stays_stalled_backs_off_and_recovers(cluster, aws, cloud):

@@ -76,7 +76,7 @@ async def test_the_plan_is_empty_after_an_apply_and_not_after_any_change(aws):
         demo.version = spec["version"]
         seen, made = await converge(spec, 1, {})
         demo.version = "1.34"
-        await converge(msgspec.to_builtins(kind_of(spec).export(seen)), 0, {})
+        await converge(msgspec.to_builtins((await kind_of(spec).export(seen)).spec), 0, {})
         changed = {}
         for name, (_, other) in VALUES.items():
             plan = make_plan(kind_of(spec | {name: other}).desired(seen), seen.state, {})

@@ -6,7 +6,19 @@ import pytest
 from support.aws_operator import approve_hold, aws_operator, sdk_call
 from support.cluster import eventually
 from support.commands import command, within
-from support.generated import TRUST, Queue, Role, Subscription, Topic, declare, edit, serving, writes
+from support.generated import (
+    TRUST,
+    Queue,
+    Role,
+    Subscription,
+    Topic,
+    declare,
+    edit,
+    kind_of,
+    make_unreadable,
+    serving,
+    writes,
+)
 
 from trueup import ConfigMap
 from trueup.aws.eks.access_entry import AccessEntry
@@ -282,3 +294,18 @@ async def test_a_text_that_an_earlier_release_wrote_stays_text(cluster, aws):
         await cluster.patch(Bucket, "logs", {"spec": {"versioning": {"status": "Enabled"}}})
         await cluster.ready(Bucket, "logs")
     assert writes(aws) == [*before, "PutBucketVersioning"]
+
+
+async def test_an_unreadable_target_neither_hides_a_referrer_nor_blocks_retain(cluster, aws):
+    low = kind_of("ECS::Cluster")
+    async with serving(cluster, low, Topic):
+        await declare(cluster, low, "low", ClusterName="low")
+        await declare(cluster, Topic, "mid", DisplayName="$(Cluster/low.Ref)")
+        await cluster.ready(Topic, "mid")
+        await make_unreadable(cluster, low, "low")
+        await declare(cluster, Topic, "top", DisplayName="$(Topic/mid.TopicName)")
+        await cluster.until(Topic, "mid", lambda obj: obj["status"].get("referredFrom"))
+        await cluster.annotate(Topic, "mid", {"trueup.dev/deletion-policy": "retain"})
+        await cluster.delete(Topic, "mid")
+        await cluster.gone(Topic, "mid")
+    assert "Delete Topic" not in writes(aws)

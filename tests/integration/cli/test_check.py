@@ -223,7 +223,7 @@ async def test_users_text_forges_no_line(check):
 async def test_standard_input_is_rehearsed_without_loading_a_cluster_or_aws_client():
     shown = await trueup("check", "-", input=config_map(GOOD).encode(), env={"PYTHONPROFILEIMPORTTIME": "1"})
     assert shown.status == 0 and "rehearsed on CoreDNS" in shown.stdout
-    assert "trueup.coredns.inputs.check" in shown.stderr
+    assert "trueup.operations.coredns.checker" in shown.stderr
     assert "aiohttp" not in shown.stderr and "botocore" not in shown.stderr
 
 

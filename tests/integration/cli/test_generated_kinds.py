@@ -4,11 +4,24 @@ import json
 
 import pytest
 import yaml
-from support.aws_operator import kubectl
+from support.aws_operator import count_calls, kubectl
 from support.commands import command, within
-from support.generated import TRUST, Queue, Role, Subscription, Topic, declare, install, serving, writes
+from support.generated import (
+    TRUST,
+    Queue,
+    Role,
+    Subscription,
+    Topic,
+    declare,
+    install,
+    kind_of,
+    make_unreadable,
+    serving,
+    writes,
+)
 from support.plans import bucket, manifest, preview, sync
 
+from trueup import Secret
 from trueup.errors import InputError
 
 QUEUE = "AWS::SQS::Queue"
@@ -23,6 +36,15 @@ def cloud(aws):
 
 def generated(kind, name, **properties):
     return manifest(kind, name, {"properties": properties})
+
+
+def manifest_of(kind, name, spec):
+    return {
+        "apiVersion": kind.api.api_version,
+        "kind": kind.api.kind,
+        "metadata": {"name": name},
+        "spec": spec,
+    }
 
 
 QUEUE_JOBS, NEWS = generated("Queue", "jobs", QueueName="jobs"), generated("Topic", "news", TopicName="news")
@@ -163,3 +185,72 @@ async def test_common_types_live_on_ministack(cluster, on_ministack):
             await cluster.delete(kind, "one")
             await cluster.gone(kind, "one", timeout=10)
         assert len(await cluster.events("Deleted")) >= 2
+
+
+async def test_a_plan_reads_each_resource_once_before_a_create(cluster, aws, tmp_path):
+    for _ in range(3):
+        aws.service("cloudcontrol").put("AWS::SNS::Topic", {})
+    topic = generated("Topic", "new", DisplayName="new")
+    await install(cluster, Topic)
+    plan = await preview(cluster, tmp_path, [topic], aws_types=("AWS::SNS::Topic",))
+    assert (plan.counts["create"], count_calls(aws, "GetResource")) == (1, 3)
+
+
+async def test_adopt_passes_over_a_resource_that_an_object_claims(cluster, cloud):
+    group = kind_of("IAM::Group")
+    cloud.put("AWS::IAM::Group", {"GroupName": "free"})
+    async with serving(cluster, group):
+        await declare(cluster, group, "staff", GroupName="staff")
+        await cluster.ready(group, "staff")
+    shown = await command("adopt", "AWS::IAM::Group", "--all", *within(cluster))
+    assert [each["metadata"]["name"] for each in yaml.safe_load_all(shown.stdout)] == ["free"]
+    assert f"Group staff already belongs to {cluster.namespace}/staff" in shown.stderr
+
+
+async def test_naming_another_secret_is_a_change(cluster, cloud, tmp_path):
+    def holding(secret):
+        source = {"SecretString": {"name": secret, "key": "value"}}
+        spec = {"properties": {"Name": "db"}, "secretProperties": source}
+        return manifest_of(stored, "db", spec)
+
+    stored = kind_of("SecretsManager::Secret")
+    await cluster.create(Secret, "first", stringData={"value": "s3cret"})
+    async with serving(cluster, stored):
+        await cluster.create(stored, "db", holding("first")["spec"])
+        await cluster.ready(stored, "db")
+    for secret, paths in (("first", []), ("second", ["secretProperties.SecretString"])):
+        plan = await preview(cluster, tmp_path, [holding(secret)], aws_types=("AWS::SecretsManager::Secret",))
+        (entry,) = plan.entries
+        assert ([change.path for change in entry.changes], entry.changes_something) == (paths, bool(paths))
+
+
+async def test_a_plan_says_when_another_secret_would_replace_the_resource(cluster, cloud, tmp_path):
+    kind, name = kind_of("IAM::ServerCertificate"), "AWS::IAM::ServerCertificate"
+    await cluster.create(Secret, "first", stringData={"value": "s3cret"})
+    source = {"name": "first", "key": "value"}
+    spec = {"properties": {"ServerCertificateName": "web"}, "secretProperties": {"PrivateKey": source}}
+    async with serving(cluster, kind):
+        await cluster.create(kind, "web", spec)
+        await cluster.ready(kind, "web")
+    source["name"] = "second"
+    edited = manifest_of(kind, "web", spec)
+    (entry,) = (await preview(cluster, tmp_path, [edited], aws_types=(name,))).entries
+    assert "deletes the resource" in entry.consequences["secretProperties.PrivateKey"].text
+
+
+@pytest.mark.parametrize(("named", "action"), [({}, "retain"), ({"identifier": "another"}, "delete")])
+async def test_an_unreadable_object_that_may_name_the_resource_keeps_it(
+    cluster, aws, cloud, tmp_path, named, action
+):
+    kind, spec = kind_of("Events::EventBus"), {"properties": {"Name": "shared"}}
+    old = manifest_of(kind, "old", spec)
+    async with serving(cluster, kind):
+        await cluster.create(kind, "old", spec)
+        await cluster.ready(kind, "old")
+    await cluster.create(kind, "odd", named or spec)
+    await make_unreadable(cluster, kind, "odd")
+    (entry,) = (await preview(cluster, tmp_path, [], [old], aws_types=("AWS::Events::EventBus",))).entries
+    await cluster.delete(kind, "old")
+    async with serving(cluster, kind):
+        await cluster.gone(kind, "old")
+    assert (entry.action, "Delete EventBus" in writes(aws)) == (action, action == "delete")

@@ -2,7 +2,7 @@
 
 import pytest
 from support.cluster import Cluster, condition, eventually
-from support.vault import Vault, VaultSpec, install_vaults, vault_kind, vault_operator
+from support.vault import StoppedClock, Vault, VaultSpec, install_vaults, vault_kind, vault_operator
 
 from trueup.guards.holds import Hold
 from trueup.kube.client.client import Client
@@ -114,7 +114,8 @@ async def test_a_dry_run_writes_nothing_and_releases_nothing(cluster, bank):
 async def test_a_moved_manifest_keeps_its_resource_and_is_offered_it(cluster, bank, order):
     other = await cluster.new_namespace("other")
     flags = {"namespaces": (cluster.namespace, other), "trusted_namespaces": (other,)}
-    async with vault_operator(cluster, bank, deletion_delay=3.0, **flags):
+    # The clock stands still, so the delay never ends.
+    async with vault_operator(cluster, bank, clock=StoppedClock(), deletion_delay=0.2, **flags):
         await cluster.create(Vault, "before", {"name": "gold"})
         await cluster.ready(Vault, "before")
         if order == "prune first":

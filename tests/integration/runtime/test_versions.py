@@ -12,7 +12,7 @@ from support.cluster import eventually
 from support.commands import command
 
 import trueup
-from trueup.ext import Crd
+from trueup.guards.crds import Crd
 from trueup.kube.errors import Invalid, ServerError
 from trueup.sandbox.processes import free_port
 

@@ -2,8 +2,8 @@
 
 import pytest
 
-from trueup.aws.rds import progress
 from trueup.aws.rds.api import read_instance
+from trueup.aws.rds.planning import progress
 
 NOW, CLASS = 1_800_000_000.0, "dbInstanceClass"
 

@@ -58,8 +58,8 @@ def test_an_earlier_export_with_both_names_of_a_template(template, is_refused):
         (ROLE, {"type": "EC2_LINUX", "accessPolicies": [], "tags": {}}, {"type": "EC2_LINUX"}),
     ],
 )
-def test_an_access_entry(principal, reported, exported):
+async def test_an_access_entry(principal, reported, exported):
     names = {"clusterName": "demo", "principalARN": principal}
     state = msgspec.convert(names | reported, AccessEntrySpec)
     kind = AccessEntries(AccessEntry(metadata=Metadata(), spec=state))
-    assert to_plain(kind.export(Observation(state, None))) == names | exported
+    assert to_plain((await kind.export(Observation(state, None))).spec) == names | exported

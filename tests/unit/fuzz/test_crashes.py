@@ -16,7 +16,6 @@ from trueup.aws.route53.record_sets import adapt
 from trueup.aws.route53.settings import Route53Settings
 from trueup.aws.s3.kind import Buckets
 from trueup.coredns.corefile.lint import for_binary, lint
-from trueup.coredns.inputs.check import read_contents
 from trueup.coredns.rehearsal.rewrite import NotLocal, PortMap, rewrite
 from trueup.coredns.versions import CoreDnsVersion
 from trueup.dns.model.ownership_txt import MarkerNames, marker_record, parse_marker
@@ -31,6 +30,7 @@ from trueup.errors import InputError
 from trueup.guards import policy
 from trueup.guards.settings import GuardSettings
 from trueup.kube.model.selectors import Selector
+from trueup.operations.coredns.checker import read_contents
 from trueup.operations.external_dns.flags import describe_flags, translate
 from trueup.operations.plan.manifests import read_input
 

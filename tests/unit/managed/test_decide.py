@@ -16,7 +16,7 @@ from trueup.kube.model.objects import Key
 from trueup.managed.kind import Repair
 from trueup.managed.planning.decide import decide, deletes_resource, forecast, may_tend, repair_while_stalled
 from trueup.managed.planning.decisions import Ask, Read, Retain, Wait, Write
-from trueup.managed.planning.facts import Claims, Facts
+from trueup.managed.planning.facts import ABSENCE, Claims, Facts
 from trueup.managed.status import ManagedStatus
 
 NOW = 1_800_000_000.0
@@ -150,6 +150,15 @@ LIVE_CASES = {
         facts(repair=REPAIR, history=written(3, 10, REPAIR.change)),
         "wait NotConverging",
     ),
+    "a repair that a busy resource needs": (
+        facts(observed=seen(phase="busy", repair=REPAIR)),
+        "write repair",
+    ),
+    "which is not made for another's": (
+        facts(observed=seen(None, phase="busy", repair=REPAIR)),
+        "wait NotOwned",
+    ),
+    "nor in a dry run": (facts(observed=seen(phase="busy", repair=REPAIR), settings=DRY), "wait DryRun"),
     "read-only": (facts({"size": 2}, READ_ONLY), "wait ReadOnly"),
     "a tenant may not look": (
         facts(None, READ_ONLY, observed=seen(None), trusted=False),
@@ -177,6 +186,21 @@ DELETION_CASES = {
         "wait Deleting",
     ),
     "being deleted": (gone(observed=seen(phase="deleting")), "wait Deleting"),
+    "a repair must come first": (gone(observed=seen(phase="deleting", repair=REPAIR)), "write repair"),
+    "also while it is only busy": (gone(observed=seen(phase="busy", repair=REPAIR)), "write repair"),
+    "the loop breaker stops it": (
+        gone(observed=seen(phase="deleting", repair=REPAIR), history=written(3, 10, REPAIR.change)),
+        "wait NotConverging",
+    ),
+    "so does a pause": (gone(PAUSED, observed=seen(phase="deleting", repair=REPAIR)), "wait Paused"),
+    "a repair is no delete, so the window stays": (
+        gone(WINDOW, traits=STATEFUL, history=written(1, 10, REPAIR.change)),
+        "defer",
+    ),
+    "a delete that was sent ends it": (
+        gone(WINDOW, traits=STATEFUL, history=written(1, 10, ABSENCE)),
+        "write delete",
+    ),
     "a misspelt key": (gone(MISSPELT), "wait UnknownAnnotation"),
     "a window needs no read": (gone(WINDOW, traits=STATEFUL, is_observed=False), "defer"),
     "a window is only for data": (gone(WINDOW), "write delete"),
@@ -288,7 +312,7 @@ def test_what_is_tended_while_a_change_is_stalled(given, expected):
 
 def test_a_repair_passes_a_stalled_change_and_leaves_its_count():
     stuck = facts({"size": 2}, status={"history": written(3, ago=10)})
-    write = repair_while_stalled(stuck, REPAIR.change)
+    write = repair_while_stalled(stuck, REPAIR)
     assert (gist(write), write.history.fields) == ("write repair", stuck.status.history.fields)
     looping = facts(status={"history": written(3, 10, REPAIR.change)})
-    assert repair_while_stalled(looping, REPAIR.change) is None
+    assert repair_while_stalled(looping, REPAIR) is None

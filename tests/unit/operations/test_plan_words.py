@@ -3,8 +3,8 @@
 import msgspec
 import pytest
 
-from trueup.aws.rds.consequences import of_change
 from trueup.aws.rds.kind import DBInstances
+from trueup.aws.rds.planning.consequences import of_change
 from trueup.aws.s3.expiry import newly_expired
 from trueup.aws.s3.spec import Bucket
 from trueup.ext import Change, GuardSettings, read_policy

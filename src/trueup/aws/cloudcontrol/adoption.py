@@ -10,7 +10,7 @@ from trueup.aws.cloudcontrol.schema.paths import without
 from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
 from trueup.aws.cloudcontrol.schema.tags import tags_of
 from trueup.aws.cloudcontrol.spec import GeneratedSpec
-from trueup.aws.tags import visible_tags
+from trueup.aws.fields.tags import visible_tags
 from trueup.ext import InputError, escape
 
 

@@ -53,6 +53,11 @@ class ResourceFinder:
     is_ours: Callable[[Found], bool]
     listing: _Listing
 
+    @property
+    def goes_by_name(self) -> bool:
+        """Whether the name is the identifier, so that one read is a whole search."""
+        return self.of.name_in(self.wanted) is not None and not self.of.is_assigned
+
     async def first_of(self, identifiers: Iterable[str | None]) -> Found | None:
         for identifier in dict.fromkeys(filter(None, identifiers)):
             if found := await self.api.get(identifier):
@@ -61,7 +66,7 @@ class ResourceFinder:
 
     async def search(self) -> Search:
         name = self.of.name_in(self.wanted)
-        if name is not None and not self.of.is_assigned:
+        if name is not None and self.goes_by_name:
             is_respelt = any(path in self.of.transforms for path in self.of.identifier)
             return Search(await self.first_of([name, name.lower() if is_respelt else None]))
         async with self.listing.lock:

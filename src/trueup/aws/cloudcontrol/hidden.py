@@ -10,7 +10,7 @@ from trueup.aws.cloudcontrol.compare import PREFIX
 from trueup.aws.cloudcontrol.schema.paths import Path, Properties, is_within, value_at, with_value, without
 from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
 from trueup.aws.cloudcontrol.spec import Generated, GeneratedSpec
-from trueup.aws.secrets import has_same_key, read_key, record_of
+from trueup.aws.fields.secrets import has_same_key, read_key, record_of
 from trueup.ext import UNKNOWN, Change, digest
 
 HIDDEN = "(hidden)"

@@ -1,37 +1,42 @@
 """The one managed kind behind every generated kind."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
 from msgspec.structs import replace
 
 from trueup import Context, Objection, Observation, Owner, PermanentError, Plan, TemporaryError
-from trueup.aws import export, secrets
-from trueup.aws.accounts.spec import Account
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError
 from trueup.aws.cloudcontrol import adoption
 from trueup.aws.cloudcontrol.api import NOT_FOUND, CloudControl, Found, Progress
 from trueup.aws.cloudcontrol.compare import PREFIX, Comparison, json_patch, with_hidden
-from trueup.aws.cloudcontrol.finder import ResourceFinder, Search, SearchCache
+from trueup.aws.cloudcontrol.finder import ResourceFinder, SearchCache
 from trueup.aws.cloudcontrol.hidden import Hidden, SecretValue, read_secrets
-from trueup.aws.cloudcontrol.ownership import Marks, is_of_another_kind
+from trueup.aws.cloudcontrol.ownership import Marks
 from trueup.aws.cloudcontrol.requests import Requests
-from trueup.aws.cloudcontrol.rules import doubt_before_creating, invalid_properties, reserved_tags
+from trueup.aws.cloudcontrol.rules import (
+    doubt_before_creating,
+    invalid_properties,
+    reserved_tags,
+    why_not_allowed,
+)
 from trueup.aws.cloudcontrol.schema import attributes, catalog, quirks
 from trueup.aws.cloudcontrol.schema.paths import Path, is_within, without
 from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
 from trueup.aws.cloudcontrol.schema.tags import tags_of
 from trueup.aws.cloudcontrol.spec import Claim, Generated, GeneratedSpec, GeneratedStatus, Request
-from trueup.aws.kind import AwsKind, refusals
+from trueup.aws.cloudcontrol.tracker import Tracker
+from trueup.aws.fields import export, secrets
+from trueup.aws.kind import AwsKind, ExportedSpec, refusals
 from trueup.aws.outlook import Consequence, Outlook
-from trueup.aws.settings import AwsSettings, is_among
+from trueup.aws.settings import AwsSettings
+from trueup.aws.setup import KindSetup
 from trueup.ext import (
     UNKNOWN,
     Change,
     Clock,
-    GuardSettings,
     Repair,
     Started,
     has_reference,
@@ -43,10 +48,15 @@ from trueup.ext import (
 class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
     """`generate.py` makes a subclass for each type. An observation's details are a `Found`."""
 
-    # As it was known at the start. `of` is as AWS has it now.
+    # As it was known at the start.
     resource_type: ClassVar[ResourceType]
     is_generated = True
+    secret_fields = ("secretProperties",)
     rights = secrets.RIGHTS + export.RIGHTS
+
+    # `attach` loads these two: the type as AWS has it now, and the values of `secretProperties`.
+    of: ResourceType
+    _secrets: Mapping[str, SecretValue] = {}
 
     def __init__(self, obj: Generated) -> None:
         super().__init__(obj)
@@ -54,14 +64,6 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
         # A backup tool keeps the finalizer, and often not the status.
         if obj.metadata.finalizers and obj.status.account_id is None:
             self.status.doubt = "the object was restored without its status"
-        self._settings, self._aws_settings, self._owner_id = GuardSettings(), AwsSettings(), ""
-        # One time for the pass, so that the pass which finds a failure always backs off.
-        self._now = Clock().now()
-        # Only the operator has these.
-        self._ctx: Context | None = None
-        self._secrets: Mapping[str, SecretValue] = {}
-        # Why `observe` found nothing.
-        self._search = Search()
 
     @classmethod
     def identity(cls, spec: GeneratedSpec) -> str:
@@ -93,27 +95,18 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
     def discover(cls, aws: Caller, cluster: str | None, name: str | None) -> AsyncIterator[GeneratedSpec]:
         return adoption.discover(cls.resource_type, aws, cluster, name)
 
-    def configure(self, use: Callable[[type[Any]], Any]) -> None:
-        self._settings, self._aws_settings = use(GuardSettings), use(AwsSettings)
-
-    def admit(self, account: Account | None, is_trusted: bool, owner_id: str) -> None:
-        self._owner_id, name = owner_id, self.of.name
-        is_allowed = account is not None and account.spec.allows_type(name)
-        if not (is_trusted or is_allowed or is_among(name, self._aws_settings.tenant_aws_types)):
-            raise PermanentError(
-                f"{name} is acted on only in trusted namespaces, because its properties may grant anything. "
-                f"An administrator can pass --tenant-aws-type {name}, which lets every namespace set any of "
-                "them, or list it in the allowedTypes of this namespace's Account",
-                reason="UntrustedNamespace",
-            )
-
-    async def connect(self, ctx: Context) -> None:
-        self._ctx, self._now = ctx, ctx.use(Clock).now()
-        await super().connect(ctx)
-
-    async def attach(self, aws: Caller) -> None:
-        await super().attach(aws)
+    async def attach(self, aws: Caller, setup: KindSetup) -> None:
+        if refusal := why_not_allowed(self.of.name, setup):
+            raise PermanentError(refusal, reason="UntrustedNamespace")
+        await super().attach(aws, setup)
         self.of = await catalog.described(self.of, self.of.name, self.aws) or self.of
+        meta = self.obj.metadata
+        # Before any request is followed, since AWS's account of a failure may quote one.
+        # An object with no UID only stands in for another tenant's, whose Secrets are not its own.
+        if setup.ctx and meta.uid:
+            # A deleted object's Secret has often gone first.
+            with contextlib.suppress(*[PermanentError] * bool(meta.deletion_timestamp)):
+                self._secrets = await read_secrets(self.obj, setup.ctx)
 
     @property
     def status(self) -> GeneratedStatus:
@@ -128,116 +121,22 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
         return Hidden(self.of, self.spec, self.status.hidden, self._secrets)
 
     @property
-    def _api(self) -> CloudControl:
-        return CloudControl(self.aws, self.of.name, self._hidden.texts)
+    def _tracker(self) -> Tracker:
+        return Tracker(self.aws, self.of, self.obj, self.spec, self._marks, lambda: self._hidden, self.setup)
 
     @property
     def _requests(self) -> Requests:
-        return Requests(self._api, self.of, self.obj, self._settings, self._now)
+        return self._tracker.requests
 
     @property
-    def _finder(self) -> ResourceFinder:
-        listings = self._ctx.memory(SearchCache) if self._ctx else SearchCache()
-        listing = listings.at(self.location(self.obj) or "")
-        wanted = self._requests.unanswered or self.spec.properties
-        return ResourceFinder(self._api, self.of, wanted, self._is_ours, listing)
-
-    def _is_ours(self, found: Found) -> bool:
-        """A command may not know the owner id."""
-        tagged = self._marks.tagged(found)
-        if tagged is None or not Owner.of(self.obj, self._owner_id or tagged.id).is_same(tagged):
-            return False
-        if tagged.uid == self.obj.metadata.uid:
-            return True
-        # An earlier object of this name may have kept a resource that this one does not mean.
-        is_named = self.of.name_in(self.spec.properties) or self.spec.identifier
-        return not (is_named or self.status.ownership)
-
-    def _siblings(self) -> Iterator[Generated]:
-        """This object, and the others whose claims could be about the same resources."""
-        yield self.obj
-        cache = self._ctx.cache(self.resource) if self._ctx else None
-        for other in map(cache.peek, cache.keys()) if cache else self.others:
-            if isinstance(other, Generated) and other.key != self.obj.key:
-                yield from [other] * (self.location(other) == self.location(self.obj))
-
-    async def _read_secrets(self) -> None:
-        """Before any request is followed, since AWS's account of a failure may quote one."""
-        if self._ctx and self.spec.secret_properties and not self._secrets:
-            # A deleted object's Secret has often gone first.
-            with contextlib.suppress(*[PermanentError] * bool(self.obj.metadata.deletion_timestamp)):
-                self._secrets = await read_secrets(self.obj, self._ctx)
+    def _api(self) -> CloudControl:
+        return self._requests.api
 
     async def follow_update(self, record: Request) -> None:
-        await self._read_secrets()
         await self._requests.follow(record)
 
     async def observe(self) -> Observation[GeneratedSpec] | None:
-        await self._read_secrets()
-        status, requests = self.status, self._requests
-        await requests.follow_creation()
-        request = status.request if status.request and status.request.state == "InProgress" else None
-        is_running = bool(status.creation and status.creation.request_token and not status.creation.ended_at)
-        if self._ctx:
-            requests.back_off(is_busy=is_running or request is not None)
-        # Asked before the read, or a create that ends between the two would show in neither.
-        is_coming = await self._is_coming(requests)
-        if (found := None if is_running else await self._find(requests)) is None:
-            return self._on_its_way() if is_coming or requests.is_creating else None
-        marks = self._marks
-        owner = marks.tagged(found) or marks.owner(found, self._siblings())
-        if (claim := status.claim) and claim.identifier == found.identifier:
-            # One that is outdone must not count again when the later one has gone.
-            status.claim = claim if Owner.of(self.obj, claim.owner_id).is_same(owner) else None
-        if is_of_another_kind(owner) and not self.obj.metadata.deletion_timestamp:
-            raise PermanentError(
-                f"{found.identifier} belongs to {owner}, and one resource cannot have two kinds. "
-                "To move it here, first let go of it there with trueup unadopt",
-                reason="NotOwned",
-            )
-        is_deleting = request is not None and request.operation == "DeleteResource"
-        return Observation(
-            GeneratedSpec(properties=without(found.properties, self._hidden.paths)),
-            owner,
-            phase="deleting" if is_deleting else "available",
-            incarnation=f"{found.identifier} {marks.created(found) or ''}",
-            details=found,
-        )
-
-    async def _find(self, requests: Requests) -> Found | None:
-        status, finder = self.status, self._finder
-        is_named = self.spec.identifier or self.of.name_in(self.spec.properties)
-        # A resource that is not this object's does not bind it, so that a new name means a new resource.
-        known = status.identifier if status.ownership == "owned" or status.claim or not is_named else None
-        if known and self.obj.metadata.deletion_timestamp and not status.creation:
-            return await finder.first_of([known])  # Once it has gone, no other takes its place.
-        found = await finder.first_of([known, self.spec.identifier])
-        # With nothing but an identifier, every resource would look alike.
-        if found is None and not requests.is_creating and (self.spec.properties or not self.spec.identifier):
-            self._search = await finder.search()
-            found = self._search.found
-        if found and status.creation and requests.is_unanswered:
-            if self._is_ours(found):
-                status.hidden, status.creation = status.creation.hidden, None
-            elif not self.obj.metadata.deletion_timestamp:
-                return None  # Sending the create again tells whether it made this one.
-            elif self._ctx and not self._marks.tagged(found):
-                # Only AWS's answer tells whose it is. Its name is taken, so this makes no second one.
-                await requests.create({}, self._hidden, Owner.of(self.obj, self._owner_id), self._ctx)
-                return None
-        return found
-
-    async def _is_coming(self, requests: Requests) -> bool:
-        """A deleted object does not create anew, so it waits for all creates that might be its own."""
-        is_deleted = bool(self.obj.metadata.deletion_timestamp)
-        return is_deleted and requests.is_unanswered and await self._api.is_creating()
-
-    def _on_its_way(self) -> Observation[GeneratedSpec]:
-        assert self.status.creation is not None
-        owner = Owner.of(self.obj, self.status.creation.owner_id)
-        # Only this phase keeps a deletion waiting, and there is nothing to delete yet.
-        phase: Any = "deleting" if self.obj.metadata.deletion_timestamp else "busy"
-        return Observation(GeneratedSpec(), owner, phase=phase, detail="being created")
+        return await self._tracker.observe()
 
     def show(self, observed: Observation[GeneratedSpec] | None) -> None:
         status, found = self.status, observed.details if observed else None
@@ -304,17 +203,11 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
                 )
         return refusals(problems)
 
-    async def preview(self, plan: Plan[GeneratedSpec], outlook: Outlook) -> Sequence[Objection]:
-        return await self._check(plan, may_adopt=outlook.may_adopt)
-
-    async def _check(self, plan: Plan[GeneratedSpec], *, may_adopt: bool) -> Sequence[Objection]:
+    async def check(self, plan: Plan[GeneratedSpec], ctx: Context | Outlook) -> Sequence[Objection]:
+        if isinstance(ctx, Context):
+            self._requests.keep_stalled(ctx)
         if plan.action == "create":
-            claimed = {other.status.claim.identifier for other in self._siblings() if other.status.claim}
-            claimed |= {each.identifier for each in self._search.lookalikes if self._marks.tagged(each)}
-            doubt = doubt_before_creating(
-                self._marks.tags, self._search, claimed, self.status.doubt, may_see=may_adopt
-            )
-            return [Objection("MayExist", doubt)] if doubt and not self._requests.is_unanswered else []
+            return await self._may_exist()
         name = self.of.name_in(self.spec.properties)
         if plan.action != "replace" or name in (None, self.status.name):
             return ()
@@ -325,21 +218,25 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
         is_taken = taken is not None and taken.identifier != plan.details.identifier
         return refusals([f"it is not replaced, as {name} exists already" * is_taken])
 
-    async def check(self, plan: Plan[GeneratedSpec], ctx: Context) -> Sequence[Objection]:
-        self._requests.keep_stalled(ctx)
-        return await self._check(plan, may_adopt=self.may_adopt(ctx))
+    async def _may_exist(self) -> list[Objection]:
+        """Only a search can leave a doubt, and a create that is sent again under its token has none."""
+        tracker, marks = self._tracker, self._marks
+        if tracker.requests.is_unanswered or not tracker.searches or tracker.finder.goes_by_name:
+            return []
+        if (search := await tracker.finder.search()).found:
+            raise TemporaryError("the resource has appeared since it was looked for", reason="Busy")
+        claimed = {other.status.claim.identifier for other in tracker.siblings() if other.status.claim}
+        claimed |= {each.identifier for each in search.lookalikes if marks.tagged(each)}
+        may_see = self.setup.may_adopt
+        doubt = doubt_before_creating(marks.tags, search, claimed, self.status.doubt, may_see=may_see)
+        return [Objection("MayExist", doubt)] if doubt else []
 
-    async def check_delete(self, observed: Observation[GeneratedSpec], ctx: Context) -> Sequence[Objection]:
-        self._requests.keep_stalled(ctx)
-        return self._unproven(observed)
-
-    async def preview_delete(
-        self, observed: Observation[GeneratedSpec], outlook: Outlook
+    async def check_delete(
+        self, observed: Observation[GeneratedSpec], ctx: Context | Outlook
     ) -> Sequence[Objection]:
-        return self._unproven(observed)
-
-    def _unproven(self, observed: Observation[GeneratedSpec]) -> list[Objection]:
         """A name may have been used again, so without tags the resource must be as trueup last saw it."""
+        if isinstance(ctx, Context):
+            self._requests.keep_stalled(ctx)
         claim, found = self.status.claim, observed.details
         if (
             found is None
@@ -354,12 +251,23 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
         )
         return [Objection("OwnershipUnproven", message)]
 
-    def consequence(self, plan: Plan[GeneratedSpec], change: Change) -> Consequence | None:
-        if is_within(tuple(change.field.removeprefix(PREFIX).split(".")), self.of.maybe_create_only):
-            return Consequence("AWS can make only some such changes in place, and refuses the others")
-        return None
+    def explain(self, plan: Plan[GeneratedSpec]) -> Iterator[tuple[Change | None, Consequence]]:
+        if self.spec.secret_properties:
+            yield None, Consequence("what comes from Secrets is not compared")
+        if error := self._requests.error():
+            yield None, Consequence(f"the last write failed: {error}")
+        for change in plan.changes:
+            field, *path = change.field.split(".")
+            if field in self.secret_fields and self.of.is_fixed(tuple(path)):
+                text = "another value deletes the resource and creates it again, which needs approval"
+                yield change, Consequence(text, destroys_data=self.stateful)
+            elif is_within(tuple(change.field.removeprefix(PREFIX).split(".")), self.of.maybe_create_only):
+                yield (
+                    change,
+                    Consequence("AWS can make only some such changes in place, and refuses the others"),
+                )
 
-    def consequence_of_deleting(self, observed: Observation[GeneratedSpec]) -> Consequence | None:
+    def explain_delete(self, observed: Observation[GeneratedSpec]) -> Consequence | None:
         if self.of.name in quirks.MAY_SNAPSHOT:
             return Consequence(
                 "its data is lost, unless AWS's handler chooses to take a snapshot", destroys_data=True
@@ -370,12 +278,8 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
             else None
         )
 
-    def remarks(self) -> Sequence[str]:
-        unread = ["what comes from Secrets is not compared"] * bool(self.spec.secret_properties)
-        return [*unread, *(f"the last write failed: {error}" for error in [self._requests.error()] if error)]
-
-    def export(self, observed: Observation[GeneratedSpec]) -> GeneratedSpec:
-        return adoption.exported(self.of, observed.details)
+    async def export(self, observed: Observation[GeneratedSpec]) -> ExportedSpec:
+        return ExportedSpec(adoption.exported(self.of, observed.details))
 
     async def create(self, plan: Plan[GeneratedSpec], owner: Owner, ctx: Context) -> None:
         marks, properties = self._marks, plan.target.properties

@@ -17,7 +17,7 @@ from trueup.aws.cloudcontrol.hidden import Hidden
 from trueup.aws.cloudcontrol.schema.paths import Properties, without
 from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
 from trueup.aws.cloudcontrol.spec import Claim, Creation, Failure, Generated, Request
-from trueup.ext import GuardSettings, epoch_seconds, loop_breaker, timestamp
+from trueup.ext import Backoff, GuardSettings, epoch_seconds, loop_breaker, timestamp
 
 # AWS honours a token for 36 hours.
 _TOKEN_LASTS = 35 * 3600.0
@@ -149,7 +149,8 @@ class Requests:
     def _fail(self, operation: str, progress: Progress) -> None:
         status = self.obj.status
         count = failure.count + 1 if (failure := self.failure) else 1
-        wait = self.settings.poll_interval * min(2**count, _LONGEST_WAIT)
+        poll = self.settings.poll_interval
+        wait = Backoff(2 * poll, _LONGEST_WAIT * poll, failures=count - 1).failed()
         status.failure = Failure(
             code=progress.code,
             operation=operation,

@@ -8,10 +8,23 @@ from trueup.aws.cloudcontrol.schema.paths import Properties
 from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
 from trueup.aws.cloudcontrol.schema.structural import properties_schema
 from trueup.aws.cloudcontrol.schema.tags import Tags, tags_of
-from trueup.aws.tags import RESERVED_TAGS, visible_tags
+from trueup.aws.fields.tags import RESERVED_TAGS, visible_tags
+from trueup.aws.settings import AwsSettings, is_among
+from trueup.aws.setup import KindSetup
 from trueup.ext import UNKNOWN, violations
 
 _WHAT_TO_DO = "To take one that exists, set spec.identifier and adopt it. Approving creates a new one"
+
+
+def why_not_allowed(type_name: str, setup: KindSetup) -> str | None:
+    is_listed = setup.account is not None and setup.account.spec.allows_type(type_name)
+    if setup.is_trusted or is_listed or is_among(type_name, setup.use(AwsSettings).tenant_aws_types):
+        return None
+    return (
+        f"{type_name} is acted on only in trusted namespaces, because its properties may grant anything. "
+        f"An administrator can pass --tenant-aws-type {type_name}, which lets every namespace set any of "
+        "them, or list it in the allowedTypes of this namespace's Account"
+    )
 
 
 def reserved_tags(of: ResourceType, properties: Properties) -> list[str]:

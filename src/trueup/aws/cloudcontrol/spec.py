@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from msgspec import field
 
 from trueup import Identifies, Model, Resource, Rule, Schema
-from trueup.aws.export import Export
+from trueup.aws.fields.export import Export
 from trueup.aws.kind import AwsStatus
 from trueup.ext import UpdateRecord
 

@@ -39,8 +39,8 @@ from trueup.aws.eks.base import (
     EksDetails,
     EksKind,
 )
-from trueup.aws.kind import GROUP, VERSION, AwsStatus, refusals
-from trueup.aws.tags import TagMap, visible_tags
+from trueup.aws.fields.tags import TagMap, visible_tags
+from trueup.aws.kind import GROUP, VERSION, AwsStatus, ExportedSpec, refusals
 
 _TYPES = ("STANDARD", "EC2", "EC2_LINUX", "EC2_WINDOWS", "FARGATE_LINUX", "HYBRID_LINUX", "HYPERPOD_LINUX")
 
@@ -221,10 +221,10 @@ class AccessEntries(EksKind[AccessEntry, AccessEntrySpec]):
             if name is not None or ":role/aws-service-role/" not in spec.principal_arn:
                 yield spec
 
-    def export(self, observed: Observation[AccessEntrySpec]) -> AccessEntrySpec:
+    async def export(self, observed: Observation[AccessEntrySpec]) -> ExportedSpec:
         """Empty groups and policies stay in, because they say that the entry grants nothing more."""
         state = observed.state
-        return replace(
+        spec = replace(
             state,
             type=state.type if _is_node(state.type) else None,
             username=None if state.username == _generated_username(state.principal_arn) else state.username,
@@ -233,6 +233,7 @@ class AccessEntries(EksKind[AccessEntry, AccessEntrySpec]):
             else state.access_policies,
             tags=state.tags or None,
         )
+        return ExportedSpec(spec)
 
     @property
     def _entry(self) -> dict[str, str]:

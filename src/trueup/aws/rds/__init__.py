@@ -1,1 +1,1 @@
-"""The DBInstance kind. Begin with `kind.py`; `rules.py` says what may be done in each state."""
+"""The DBInstance kind. Begin with `kind.py`; `planning` says what may be done in each state."""

@@ -11,10 +11,10 @@ import msgspec
 from msgspec.structs import replace
 
 from trueup import Plan, WriteOnly
-from trueup.aws.rds import storage
+from trueup.aws.fields.tags import visible_tags
+from trueup.aws.rds.planning import storage
+from trueup.aws.rds.planning.versions import is_major_upgrade
 from trueup.aws.rds.spec import DBInstanceSpec, is_default_group
-from trueup.aws.rds.versions import is_major_upgrade
-from trueup.aws.tags import visible_tags
 from trueup.ext import fields_of, to_plain
 
 # RDS's names differ from ACK's in letter case alone, apart from the few that `_flatten` renames.

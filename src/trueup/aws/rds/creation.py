@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 
 from trueup.aws.client.caller import Caller
-from trueup.aws.rds import rules, storage
 from trueup.aws.rds.api import create_request
+from trueup.aws.rds.planning import rules, storage
 from trueup.aws.rds.spec import DBInstanceSpec
 
 # Fields that only some engines have.

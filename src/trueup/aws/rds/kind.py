@@ -1,30 +1,19 @@
 """`DBInstance`: an RDS database instance."""
 
-import time
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
-from functools import partial
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from trueup import Context, Objection, Observation, Owner, PermanentError, Plan, TemporaryError
-from trueup.aws import export, secrets
 from trueup.aws.client.actions import Permissions
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError, ErrorClass
-from trueup.aws.kind import AwsKind, refusals
+from trueup.aws.fields import export, secrets
+from trueup.aws.fields.tags import tag_list
+from trueup.aws.kind import AwsKind, ExportedSpec, refusals
 from trueup.aws.outlook import Consequence, Outlook
-from trueup.aws.rds import (
-    choices,
-    consequences,
-    creation,
-    passwords,
-    progress,
-    relatives,
-    rules,
-    snapshots,
-    storage,
-)
+from trueup.aws.rds import creation, passwords, relatives, snapshots
 from trueup.aws.rds.api import (
     Instance,
     create_request,
@@ -34,18 +23,17 @@ from trueup.aws.rds.api import (
     restore_request,
     with_safe_defaults,
 )
+from trueup.aws.rds.checks import LiveChecks
 from trueup.aws.rds.iam import DEPENDENT, INSTANCE_ARN, LISTINGS
+from trueup.aws.rds.planning import choices, consequences, progress, rules, storage
 from trueup.aws.rds.spec import DBInstance, DBInstanceSpec, Endpoint
 from trueup.aws.settings import AwsSettings
-from trueup.aws.tags import tag_list
 from trueup.ext import (
     DELETION_POLICY,
     Change,
     Clock,
     GuardSettings,
     Repair,
-    is_exempt,
-    read_namespace,
 )
 
 _NOT_FOUND = "DBInstanceNotFound"
@@ -61,6 +49,7 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
     resource = DBInstance
     stateful = True
     service = "rds"
+    secret_fields = ("masterUserPassword",)
     rights = secrets.RIGHTS + export.RIGHTS
     permissions = Permissions(
         {
@@ -83,10 +72,6 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
         dependent=DEPENDENT,
         passes_roles_to=("rds.amazonaws.com", "monitoring.rds.amazonaws.com"),
     )
-
-    # A command, which has no Context, reads with these.
-    _now: Callable[[], float] = time.time
-    _settle_time = GuardSettings().settle_time
 
     @classmethod
     def identity(cls, spec: DBInstanceSpec) -> str:
@@ -123,10 +108,6 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
     def _name(self) -> dict[str, str]:
         return {"DBInstanceIdentifier": self.identity(self.spec)}
 
-    async def connect(self, ctx: Context) -> None:
-        self._now, self._settle_time = ctx.use(Clock).now, ctx.use(GuardSettings).settle_time
-        await super().connect(ctx)
-
     async def observe(self) -> Observation[DBInstanceSpec] | None:
         status = self.obj.status
         reply = await self.aws.find("rds", "DescribeDBInstances", _NOT_FOUND, **self._name)
@@ -136,7 +117,8 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
         if len(reply["DBInstances"]) != 1:
             raise TemporaryError("RDS neither described the instance nor said that it is absent")
         instance = rules.with_coming_group(self.spec, read_instance(reply["DBInstances"][0]))
-        status.modification = progress.follow(status.modification, instance, self._now(), self._settle_time)
+        now, settle_time = self.setup.use(Clock).now(), self.setup.use(GuardSettings).settle_time
+        status.modification = progress.follow(status.modification, instance, now, settle_time)
         # What is pending counts as done, unless the spec wants it now.
         waiting = instance.pending
         if waiting and self.spec.apply_immediately:
@@ -167,8 +149,8 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
                 return replace(spec, iops=reported)
         return spec
 
-    def export(self, observed: Observation[DBInstanceSpec]) -> DBInstanceSpec:
-        return choices.exported(observed.details, observed.state)
+    async def export(self, observed: Observation[DBInstanceSpec]) -> ExportedSpec:
+        return ExportedSpec(choices.exported(observed.details, observed.state))
 
     def show(self, observed: Observation[DBInstanceSpec] | None) -> None:
         status = self.obj.status
@@ -202,55 +184,22 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
         problem = snapshots.why_impossible(self.obj, instance)
         return [Objection("SnapshotImpossible", f"{problem}. {advice}", approvable=False)] if problem else []
 
-    async def check(self, plan: Plan[DBInstanceSpec], ctx: Context) -> Sequence[Objection]:
-        if plan.action == "update":
-            return ()
-        # Nothing is deleted that could not be created again for want of a password.
-        new = self.desired(None)
-        await self._add_passwords(request := create_request(new), ctx, master=bool(new.master_user_password))
-        if problem := creation.password_problem(request.get("MasterUserPassword")):
-            return refusals([problem])
-        if refusal := await self._check_trust(ctx):
-            return [refusal]
-        if found := await relatives.objections_to_creating(self.aws, self.spec):
-            return found
-        if plan.action == "replace":
-            return await self._check_replacement(plan.details, partial(relatives.may_be_leaving, ctx))
-        exempt = is_exempt(await read_namespace(ctx, self.obj.metadata.namespace), ctx.use(GuardSettings))
-        return await self._check_snapshots(exempt=exempt)
-
-    async def preview(self, plan: Plan[DBInstanceSpec], outlook: Outlook) -> Sequence[Objection]:
+    async def check(self, plan: Plan[DBInstanceSpec], ctx: Context | Outlook) -> Sequence[Objection]:
         if plan.action not in ("create", "replace"):
             return ()
-        if not outlook.may_adopt and (
-            refusal := await self._check_origin(outlook.owner_id, outlook.declared)
-        ):
-            return [refusal]
-        if plan.action == "replace":
-            found = await relatives.objections_to_creating(self.aws, self.spec)
-            return found or await self._check_replacement(plan.details, partial(_leaves, outlook))
-        # A source or a cluster that is not there yet may come with the same commit.
-        invalid = [
-            each
-            for each in await relatives.objections_to_creating(self.aws, self.spec)
-            if each.reason == "Invalid"
-        ]
-        return invalid or await self._check_snapshots(exempt=outlook.exempt)
+        checks = LiveChecks(self.aws, self.obj, self.spec, ctx)
+        return await checks.before_creating(plan, self.desired(None), may_adopt=self.setup.may_adopt)
 
-    async def check_delete(self, observed: Observation[DBInstanceSpec], ctx: Context) -> Sequence[Objection]:
-        is_leaving = partial(relatives.may_be_leaving, ctx)
-        return await relatives.objections_to_deleting(self.aws, observed.details, is_leaving)
-
-    async def preview_delete(
-        self, observed: Observation[DBInstanceSpec], outlook: Outlook
+    async def check_delete(
+        self, observed: Observation[DBInstanceSpec], ctx: Context | Outlook
     ) -> Sequence[Objection]:
-        return await relatives.objections_to_deleting(self.aws, observed.details, partial(_leaves, outlook))
+        return await LiveChecks(self.aws, self.obj, self.spec, ctx).before_deleting(observed.details)
 
-    def consequence(self, plan: Plan[DBInstanceSpec], change: Change) -> Consequence | None:
-        fields = [each.field for each in plan.changes]
-        return consequences.of_change(change, fields, immediately=bool(self.spec.apply_immediately))
+    def explain(self, plan: Plan[DBInstanceSpec]) -> Iterator[tuple[Change, Consequence | None]]:
+        fields, now = [each.field for each in plan.changes], bool(self.spec.apply_immediately)
+        return ((change, consequences.of_change(change, fields, immediately=now)) for change in plan.changes)
 
-    def consequence_of_deleting(self, observed: Observation[DBInstanceSpec]) -> Consequence:
+    def explain_delete(self, observed: Observation[DBInstanceSpec]) -> Consequence:
         self._require_deletable(observed.details)
         if why := snapshots.why_not_needed(self.obj, observed.details):
             has_data = not (observed.details.cluster or observed.details.is_replica)
@@ -263,46 +212,6 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
         # RDS does not protect a member of a cluster. trueup does, by its spec alone.
         is_protected = bool(self.spec.db_cluster_identifier and self.spec.deletion_protection)
         return {"final snapshot": not snapshots.is_skipped(self.obj), "deletionProtection": is_protected}
-
-    async def _check_trust(self, ctx: Context) -> Objection | None:
-        """Whoever restores a snapshot, makes a replica or joins a cluster can read the data."""
-        return None if self.may_adopt(ctx) else await self._check_origin(ctx.owner_id)
-
-    async def _check_origin(self, owner_id: str, coming: Collection[str] = ()) -> Objection | None:
-        """Where adoption is not allowed. `coming` names the databases that the namespace declares."""
-        spec, namespace = self.spec, self.obj.metadata.namespace
-        tenant = snapshots.tenant_mark(owner_id, namespace)
-        if (name := spec.db_snapshot_identifier) and not snapshots.belongs_to(name, tenant):
-            return snapshots.not_allowed(name, namespace)
-        if name := spec.source_db_instance_identifier:
-            source = await relatives.read_source(self.aws, name)
-            if relatives.is_tenants(source, owner_id, namespace) or (not source and name.lower() in coming):
-                return None
-        elif not spec.db_cluster_identifier:
-            return None
-        return relatives.not_allowed(spec, namespace)
-
-    async def _check_replacement(
-        self, instance: Instance, is_leaving: Callable[[Instance], bool]
-    ) -> list[Objection]:
-        found = refusals([await creation.not_on_offer(self.aws, self.desired(None))])
-        return found or await relatives.objections_to_deleting(self.aws, instance, is_leaving)
-
-    async def _check_snapshots(self, *, exempt: bool) -> list[Objection]:
-        status, found = self.obj.status, list[Objection]()
-        if self.spec.source_db_instance_identifier or self.spec.db_cluster_identifier:
-            return found  # It gets its data from there.
-        if source := self.spec.db_snapshot_identifier:
-            found += snapshots.restore_objections(self.spec, await snapshots.read_snapshot(self.aws, source))
-            if status.existed:
-                found.append(Objection("Lost", f"As the spec names a snapshot, approving restores {source}"))
-        if not (exempt or (status.replacing == self.obj.metadata.generation and not status.existed)):
-            newest = await snapshots.newest_final(self.aws, self.identity(self.spec))
-            found += snapshots.forgotten_data(self.spec, newest)
-        return found
-
-    def _tenant(self, ctx: Context) -> str:
-        return snapshots.tenant_mark(ctx.owner_id, self.obj.metadata.namespace)
 
     async def create(self, plan: Plan[DBInstanceSpec], owner: Owner, ctx: Context) -> None:
         operation, request = "CreateDBInstance", create_request(plan.target)
@@ -317,8 +226,8 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
             operation, request = "CreateDBInstanceReadReplica", replica_request(plan.target, origin)
         # A restored database has the snapshot's password, until `verify` sets the Secret's.
         has_password = bool(plan.target.master_user_password)
-        self.obj.status.password_source = await self._add_passwords(
-            request, ctx, master=has_password and not source
+        self.obj.status.password_source = await passwords.add_to(
+            request, self.obj, self.spec, ctx, master=has_password and not source
         )
         if has_password:
             # Saved first, so that a Secret that changes after a crash is still noticed.
@@ -341,7 +250,7 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
         if not (request := modify_request(plan, instance)):
             return
         taking_over = request.get("ManageMasterUserPassword") is False
-        source = await self._add_passwords(request, ctx, master=taking_over)
+        source = await passwords.add_to(request, self.obj, self.spec, ctx, master=taking_over)
         try:
             await self.aws.call("rds", "ModifyDBInstance", **self._name, **request, ApplyImmediately=now)
         except AwsError as error:
@@ -354,7 +263,9 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
                 ctx.event("Updated", f"RDS refused the whole change, and took {', '.join(protective)} alone")
             raise
         fields = [change.field for change in plan.changes]
-        status.modification = progress.accepted(instance, fields, self._now(), immediately=now)
+        status.modification = progress.accepted(
+            instance, fields, self.setup.use(Clock).now(), immediately=now
+        )
         if plan.changes_to("iops"):
             asked, present = (
                 choices.wanted(self.spec, instance, plan.observed).iops or 0,
@@ -417,10 +328,10 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
         try:
             await self._export_endpoint(ctx)
         except PermanentError:
-            if repair := await self._new_password(observed, ctx):
+            if repair := await passwords.rotation(self.aws, self.obj, self.spec, observed, ctx):
                 return repair
             raise
-        return await self._new_password(observed, ctx)
+        return await passwords.rotation(self.aws, self.obj, self.spec, observed, ctx)
 
     async def retag(self, details: Instance, changes: Mapping[str, str | None]) -> None:
         arn = details.reply["DBInstanceArn"]
@@ -436,60 +347,5 @@ class DBInstances(AwsKind[DBInstance, DBInstanceSpec]):
             raise TemporaryError(
                 f"{snapshots.WAITS} while the instance is {observed.detail}", reason="WaitingForSnapshot"
             )
-        return snapshots.final_name(self.identity(self.spec), self._tenant(ctx))
-
-    async def _add_passwords(self, request: dict[str, Any], ctx: Context, *, master: bool) -> str:
-        """Returns the record of the master password."""
-        if "TdeCredentialArn" in request and (reference := self.spec.tde_credential_password):
-            request["TdeCredentialPassword"] = (await passwords.read_password(self.obj, reference, ctx)).text
-        if not (master and self.spec.master_user_password):
-            return passwords.NO_SECRET
-        password = await passwords.read_password(self.obj, self.spec.master_user_password, ctx)
-        request["MasterUserPassword"] = password.text
-        return await secrets.record_of(password.text, self.obj, ctx)
-
-    async def _new_password(self, observed: Observation[DBInstanceSpec], ctx: Context) -> Repair | None:
-        status, reference = self.obj.status, self.spec.master_user_password
-        instance: Instance = observed.details
-        if reference is None:
-            status.password_source = passwords.NO_SECRET
-            return None
-        is_inherited = progress.PASSWORD in choices.inherited(self.spec, instance)
-        if is_inherited or status.modification or not rules.is_modifiable(instance):
-            return None
-        rules.validate_login(self.spec, self.obj.metadata.namespace)
-        password = await passwords.read_password(self.obj, reference, ctx)
-        record = await secrets.record_of(password.text, self.obj, ctx)
-        verdict = passwords.compare(status.password_source, record, password)
-        if verdict == "unknown":
-            message = (
-                f"Cannot tell whether the password in the Secret {reference.name} has changed since it was "
-                "last set, so it is not sent. If it has, change it once more"
-            )
-            ctx.event("PasswordNotCompared", message, warning=True)
-        if verdict != "changed":
-            status.password_source = record
-            return None
-        if observed.state.manage_master_user_password:
-            raise PermanentError(
-                "RDS manages the password. To use the Secret, set manageMasterUserPassword: false",
-                reason="Invalid",
-            )
-        if problem := creation.password_problem(password.text):
-            raise PermanentError(problem, reason="Invalid")
-
-        async def set_password() -> None:
-            # RDS sets a password at once anyway, and ApplyImmediately would bring on all that is pending.
-            request = {"MasterUserPassword": password.text, "ApplyImmediately": False}
-            await self.aws.call("rds", "ModifyDBInstance", **self._name, **request)
-            status.password_source = record
-            status.modification = progress.accepted(
-                instance, [progress.PASSWORD], self._now(), immediately=False
-            )
-            ctx.event("PasswordChanged", f"Set the master password from the Secret {reference.name}")
-
-        return Repair(Change("masterUserPassword", status.password_source, record), set_password, "rotate")
-
-
-def _leaves(outlook: Outlook, member: Instance) -> bool:
-    return relatives.object_of(member, outlook.owner_id) in outlook.leaving
+        tenant = snapshots.tenant_mark(ctx.owner_id, self.obj.metadata.namespace)
+        return snapshots.final_name(self.identity(self.spec), tenant)

@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from trueup import Context, Key, Objection, Owner, PermanentError
+from trueup import Key, Objection, Owner, PermanentError
 from trueup.aws.client.caller import Caller
 from trueup.aws.kind import refusals
-from trueup.aws.rds import rules
 from trueup.aws.rds.api import Instance, read_instance
-from trueup.aws.rds.spec import DBInstance, DBInstanceSpec
+from trueup.aws.rds.planning import rules
+from trueup.aws.rds.spec import DBInstanceSpec
 from trueup.ext import how_to_allow_adoption
 
 
@@ -150,11 +150,3 @@ def object_of(member: Instance, owner_id: str) -> Key | None:
         return None
     namespace, _, name = owner.object.partition("/")
     return Key(namespace, name)
-
-
-def may_be_leaving(ctx: Context, member: Instance) -> bool:
-    """Two members that are deleted together would otherwise each count on the other."""
-    if (key := object_of(member, ctx.owner_id)) is None:
-        return False
-    obj = ctx.cache(DBInstance).peek(key)
-    return not isinstance(obj, DBInstance) or obj.metadata.deletion_timestamp is not None

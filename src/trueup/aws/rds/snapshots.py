@@ -8,8 +8,8 @@ from typing import Any
 
 from trueup import Objection
 from trueup.aws.client.caller import Caller
-from trueup.aws.rds import rules
 from trueup.aws.rds.api import Instance
+from trueup.aws.rds.planning import rules
 from trueup.aws.rds.spec import DBInstance, DBInstanceSpec
 from trueup.ext import digest, how_to_allow_adoption
 

@@ -20,11 +20,11 @@ from trueup import (
     ignoring_case,
 )
 from trueup.aws.ack import ACK_FIELDS
-from trueup.aws.blanks import BlankIsUnset, OnlyRemovable
-from trueup.aws.export import Export
+from trueup.aws.fields.blanks import BlankIsUnset, OnlyRemovable
+from trueup.aws.fields.export import Export
+from trueup.aws.fields.tags import MOST_TAGS, RESERVED_TAGS
 from trueup.aws.kind import GROUP, VERSION, AwsStatus
-from trueup.aws.rds.versions import version_reached
-from trueup.aws.tags import MOST_TAGS, RESERVED_TAGS
+from trueup.aws.rds.planning.versions import version_reached
 from trueup.ext import TAG_PREFIX
 
 

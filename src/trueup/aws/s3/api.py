@@ -8,10 +8,10 @@ from typing import Any, get_args
 import msgspec
 
 from trueup import Model
+from trueup.aws.fields.tags import tag_list, visible_tags
 from trueup.aws.s3.meaning import without_blanks
 from trueup.aws.s3.parts import LOCK, Part
 from trueup.aws.s3.spec import BucketSpec, region_of
-from trueup.aws.tags import tag_list, visible_tags
 from trueup.ext import fields_of
 
 _NO_BLOCKS = dict.fromkeys(

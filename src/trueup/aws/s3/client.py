@@ -7,9 +7,9 @@ from typing import Any
 from trueup import Owner, TemporaryError
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError, ErrorClass
+from trueup.aws.fields.tags import tag_list
 from trueup.aws.s3.api import put_request, setting_in, tags_in
 from trueup.aws.s3.parts import PARTS, Part
-from trueup.aws.tags import tag_list
 
 # A reply to HEAD has no body, so its code is the status.
 ABSENT = ("404", "NoSuchBucket")
@@ -25,6 +25,8 @@ class Details:
     settings: dict[str, Any]
     # The parts that S3 refused to show, and its answer.
     unreadable: Mapping[str, AwsError]
+    # When the read began.
+    read_at: float
 
 
 @dataclass(frozen=True)

@@ -1,16 +1,17 @@
 """`Bucket`: reads and writes an S3 bucket, part by part. `parts.py` lists the parts."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
-from trueup import Context, Objection, Observation, Owner, PermanentError, Plan
+from trueup import Context, Objection, Observation, Owner, PermanentError, Plan, TemporaryError
 from trueup.aws.client.actions import Permissions
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError, ErrorClass
-from trueup.aws.kind import AwsKind, refusals
-from trueup.aws.outlook import Consequence
+from trueup.aws.fields.tags import tag_list
+from trueup.aws.kind import AwsKind, ExportedSpec, refusals
+from trueup.aws.outlook import Consequence, Outlook
 from trueup.aws.s3.api import observed_spec, tags_in
 from trueup.aws.s3.client import ABSENT, REFUSED, BucketClient, Details
 from trueup.aws.s3.expiry import newly_expired
@@ -21,7 +22,6 @@ from trueup.aws.s3.policy import has_canonical_user, may_be_rewritten, policy_di
 from trueup.aws.s3.rules import declared, desired_state, lasting_changes, problems, retention_digest
 from trueup.aws.s3.spec import DEFAULT_REGION, Bucket, BucketSpec, LifecycleRule, SentValue, region_of
 from trueup.aws.settings import AwsSettings
-from trueup.aws.tags import tag_list
 from trueup.ext import DELETION_POLICY, Change, Clock, GuardSettings, epoch_seconds, timestamp, to_plain
 
 # Emptying a bucket can take days, so its delete is retried only once in this many poll intervals.
@@ -54,7 +54,6 @@ class Buckets(AwsKind[Bucket, BucketSpec]):
         iam_sees_tags=False,  # It does only once ABAC is on.
         passes_roles_to=("s3.amazonaws.com",),
     )
-    _clock = Clock()
 
     @property
     def _s3(self) -> BucketClient:
@@ -78,23 +77,16 @@ class Buckets(AwsKind[Bucket, BucketSpec]):
             for bucket in page.get("Buckets", []):
                 yield BucketSpec(name=bucket["Name"])
 
-    async def connect(self, ctx: Context) -> None:
-        self._clock = ctx.use(Clock)
-        await super().connect(ctx)
-
     async def observe(self) -> Observation[BucketSpec] | None:
         fields = {*declared(self.spec), *(self.obj.status.members or ())}
         if RETENTION in fields:
             fields.add(LOCK)
         return await self._observe([part for part in PARTS.values() if part.always or part.field in fields])
 
-    async def survey(self) -> Observation[BucketSpec] | None:
-        return await self._observe(list(PARTS.values()))
-
     async def _observe(self, parts: Sequence[Part]) -> Observation[BucketSpec] | None:
         if not await self._s3.exists():
             return None
-        now, location = self._clock.now(), await self._s3.location()
+        now, location = self.setup.use(Clock).now(), await self._s3.location()
         replies, unreadable = dict[str, Any](), dict[str, AwsError]()
         for part in parts:
             try:
@@ -115,7 +107,7 @@ class Buckets(AwsKind[Bucket, BucketSpec]):
             Owner.from_tags(tags_in(settings["tagging"])),
             phase="busy" if is_stale else "available",
             detail="waiting for S3 to show the lifecycle rules that were last written" if is_stale else "",
-            details=Details(arn, region_of(location), settings, unreadable),
+            details=Details(arn, region_of(location), settings, unreadable, now),
         )
 
     def _lags(self, state: BucketSpec, now: float) -> bool:
@@ -142,11 +134,11 @@ class Buckets(AwsKind[Bucket, BucketSpec]):
             return replace(wanted, policy=observed.state.policy)
         return wanted
 
-    def left_out(self, observed: Observation[BucketSpec]) -> Sequence[str]:
-        return [f"{field} is left out: {error}" for field, error in observed.details.unreadable.items()]
-
-    def export(self, observed: Observation[BucketSpec]) -> BucketSpec:
-        return chosen(observed.state, observed.details.settings)
+    async def export(self, observed: Observation[BucketSpec]) -> ExportedSpec:
+        if (whole := await self._observe(list(PARTS.values()))) is None:
+            raise TemporaryError("it went while it was being read", reason="Busy")
+        left_out = [f"{field} is left out: {error}" for field, error in whole.details.unreadable.items()]
+        return ExportedSpec(chosen(whole.state, whole.details.settings), left_out)
 
     def show(self, observed: Observation[BucketSpec] | None) -> None:
         status, policy = self.obj.status, self.spec.policy
@@ -156,9 +148,8 @@ class Buckets(AwsKind[Bucket, BucketSpec]):
             status.lifecycle_sent = status.policy_sent = None
         elif policy and (sent := status.policy_sent) and sent.read_as is None:
             # The first read that cannot be stale shows which ARNs the canonical users are.
-            is_due = sent.digest == policy_digest(policy) and self._clock.now() >= epoch_seconds(
-                sent.lags_until
-            )
+            is_late = observed.details.read_at >= epoch_seconds(sent.lags_until)
+            is_due = is_late and sent.digest == policy_digest(policy)
             if is_due and may_be_rewritten(policy, observed.state.policy):
                 sent.read_as = policy_digest(observed.state.policy)
 
@@ -182,7 +173,7 @@ class Buckets(AwsKind[Bucket, BucketSpec]):
             [Objection(reason, ". ".join(found.values()), fields=[*found], approvable=False)] if found else []
         )
 
-    async def foresee(self, plan: Plan[BucketSpec]) -> Sequence[Objection]:
+    async def check(self, plan: Plan[BucketSpec], ctx: Context | Outlook) -> Sequence[Objection]:
         if plan.action != "replace":
             return ()
         # The new region may be misspelt, or not enabled for the account.
@@ -193,16 +184,17 @@ class Buckets(AwsKind[Bucket, BucketSpec]):
             return refusals([f"the bucket is not replaced, as S3 cannot be used in {region}: {error}"])
         return ()
 
-    def consequence(self, plan: Plan[BucketSpec], change: Change) -> Consequence | None:
-        if change.field == "lifecycle.rules" and (lost := [*newly_expired(change.observed, change.desired)]):
-            return Consequence("; ".join(lost), destroys_data=True)
-        if change.field == "versioning.status" and change.observed == "Enabled":
-            return Consequence(
-                "what is written from now on cannot be recovered once overwritten", weakens_guard=True
-            )
-        return None
+    def explain(self, plan: Plan[BucketSpec]) -> Iterator[tuple[Change, Consequence]]:
+        for change in plan.changes:
+            if change.field == "lifecycle.rules" and (
+                lost := [*newly_expired(change.observed, change.desired)]
+            ):
+                yield change, Consequence("; ".join(lost), destroys_data=True)
+            elif change.field == "versioning.status" and change.observed == "Enabled":
+                text = "what is written from now on cannot be recovered once overwritten"
+                yield change, Consequence(text, weakens_guard=True)
 
-    def consequence_of_deleting(self, observed: Observation[BucketSpec]) -> Consequence:
+    def explain_delete(self, observed: Observation[BucketSpec]) -> Consequence:
         return Consequence(
             "the deletion waits for as long as the bucket is not empty; trueup never empties one"
         )
@@ -278,7 +270,7 @@ class Buckets(AwsKind[Bucket, BucketSpec]):
                 status.policy_sent = self._sent(policy_digest(setting), 1, ctx) if is_rewritten else None
 
     def _sent(self, digest: str, settle_times: int, ctx: Context) -> SentValue:
-        until = self._clock.now() + settle_times * ctx.use(GuardSettings).settle_time
+        until = self.setup.use(Clock).now() + settle_times * ctx.use(GuardSettings).settle_time
         return SentValue(digest=digest, lags_until=timestamp(until, precise=True))
 
     async def delete(self, observed: Observation[BucketSpec], ctx: Context) -> None:

@@ -8,11 +8,11 @@ import msgspec
 from msgspec.structs import replace
 
 from trueup import Objection, Plan
+from trueup.aws.fields.tags import RESERVED_TAGS, visible_tags
 from trueup.aws.s3.meaning import without_blanks
 from trueup.aws.s3.parts import LOCK, PARTS, RETENTION
 from trueup.aws.s3.policy import parse_policy
 from trueup.aws.s3.spec import BucketSpec, DefaultEncryption, Encryption, EncryptionRule
-from trueup.aws.tags import RESERVED_TAGS, visible_tags
 from trueup.ext import digest, to_plain
 
 

@@ -8,12 +8,12 @@ from msgspec import field
 
 from trueup import Column, Compare, Fixed, Identifies, Members, Model, Resource, Rule, Schema, WriteOnly
 from trueup.aws.ack import ACK_FIELDS
+from trueup.aws.fields.tags import MOST_TAGS, RESERVED_TAGS
 from trueup.aws.kind import GROUP, VERSION, AwsStatus
 from trueup.aws.s3 import optional
 from trueup.aws.s3.meaning import same, same_inventory, same_rules
 from trueup.aws.s3.optional import Tag, one_of
 from trueup.aws.s3.policy import same_policy
-from trueup.aws.tags import MOST_TAGS, RESERVED_TAGS
 from trueup.ext import TAG_PREFIX
 
 _StorageClass = Annotated[

@@ -11,10 +11,9 @@ from click.core import ParameterSource
 from trueup.cli.flags.common import cluster_flags, operator_namespace_option, output_option_with, with_client
 from trueup.cli.flags.settings import settings_from, with_flags
 from trueup.cli.render.check import print_live, print_report
-from trueup.coredns.inputs.check import EXIT_STATUS, Checker
 from trueup.coredns.settings import CoreDnsSettings
 from trueup.coredns.versions import CoreDnsVersion, parse_version
-from trueup.operations.coredns.check import check_files
+from trueup.operations.coredns.checker import EXIT_STATUS, Checker
 
 _NAME = re.compile(r"(?=.{1,254}\Z)[\w-]{1,63}(\.[\w-]{1,63})*\.?", re.ASCII)
 _FOR_FILES = {
@@ -105,6 +104,6 @@ def check(context: click.Context, /, files: tuple[str, ...], output: str, **flag
         raise click.UsageError("name a FILE, pipe one in, or use --live")
     options = {name: flags[name] for name in ("target", "binary", "expect", "strict", "allow_missing")}
     options["cluster_domain"] = settings_from(CoreDnsSettings, flags).cluster_domain
-    report = check_files(files or ["-"], Checker(rehearse=not flags["no_rehearse"], **options))
+    report = Checker(rehearse=not flags["no_rehearse"], **options).check_files(files or ("-",))
     print_report(report, output)
     sys.exit(EXIT_STATUS[report.verdict])

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 
 from trueup.cli.render.output import echo_json, echo_lines
 from trueup.coredns.findings import LintFinding
-from trueup.coredns.inputs.check import CheckReport, CorefileResult
 from trueup.coredns.inputs.found import WHOLE_FILE, Place
 from trueup.operations.coredns.check import report_to_plain
+from trueup.operations.coredns.checker import CheckReport, CorefileResult
 from trueup.text import printable
 
 if TYPE_CHECKING:

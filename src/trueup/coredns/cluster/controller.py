@@ -14,7 +14,7 @@ from trueup.coredns.cluster.canary import CANARY_RIGHTS, sweep_canaries
 from trueup.coredns.cluster.evidence import Evidence, Judgement, judge, judge_stored
 from trueup.coredns.cluster.replicas import ReplicaWatcher
 from trueup.coredns.cluster.stored import RestartVerdict, VerifiedCorefile, rollback_command
-from trueup.coredns.cluster.trial import Trial
+from trueup.coredns.cluster.trial import CorefileTrial
 from trueup.coredns.cluster.workload import (
     NAME,
     NAMESPACE,
@@ -66,7 +66,10 @@ class _Monitor:
     def __init__(self, ctx: LoopContext, read_addons: AddonReader | None) -> None:
         self._ctx, self._settings, self._read_addons = ctx, ctx.use(CoreDnsSettings), read_addons
         self._replicas = ReplicaWatcher(self._settings)
-        self._live, self._in_addon = Trial(ctx, "coredns-canary"), Trial(ctx, "coredns-addon-canary")
+        self._live, self._in_addon = (
+            CorefileTrial(ctx, "coredns-canary"),
+            CorefileTrial(ctx, "coredns-addon-canary"),
+        )
         self._addon_corefile: str | None = None
         self._cluster: str | None = None
         self._has_asked, self._reread = read_addons is None, asyncio.Event()

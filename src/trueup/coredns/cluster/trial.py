@@ -16,7 +16,7 @@ from trueup.ext import Backoff, cancel_all
 _INTERVALS_BETWEEN_RETRIES = 4
 
 
-class Trial:
+class CorefileTrial:
     def __init__(self, ctx: LoopContext, task_name: str) -> None:
         self._ctx, self._settings, self._task_name = ctx, ctx.use(CoreDnsSettings), task_name
         self._tasks: list[asyncio.Task[None]] = []

@@ -1,4 +1,4 @@
 """Finds the Corefiles in users' files: bare, in manifests, in add-on values and in Terraform plans.
 
-Begin with `check.py`.
+Begin with `manifests.py`.
 """

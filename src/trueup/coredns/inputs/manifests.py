@@ -7,8 +7,7 @@ from typing import Any
 from trueup.coredns.findings import LintFinding
 from trueup.coredns.inputs.found import WHOLE_FILE, Candidate, Place
 from trueup.coredns.versions import parse_version
-from trueup.documents import Document, load_documents
-from trueup.ext import InputError
+from trueup.ext import Document, InputError, load_documents
 
 # Lists, describe-addon, eksctl's ClusterConfig, and the Addon of trueup, ACK and Crossplane.
 _WRAPPERS = ("items", "addon", "addons", "spec", "forProvider")

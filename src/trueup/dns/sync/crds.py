@@ -1,6 +1,5 @@
 """Notices that a source's CRD was deleted, which deletes all of its objects without anyone asking."""
 
-import contextlib
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
@@ -9,7 +8,7 @@ from trueup import ControllerContext
 from trueup.dns.model.declarations import Source
 from trueup.dns.planning.source_policy import SourcePolicies
 from trueup.dns.sync.state import SeenCrd, StateStore
-from trueup.ext import Crd, Forbidden, digest
+from trueup.ext import digest, installed_crd
 
 _MOST_FLAGS = 8
 
@@ -88,16 +87,11 @@ class CrdMonitor:
                 self._suspects.discard(kind)
 
     async def _look(self, kind: str) -> SeenCrd | None:
-        """None while it is missing or being deleted. Discovery shows that, and needs no rights."""
-        api, client, uid = self._kinds[kind].api, self._ctx.client, ""
-        if "create" not in await client.verbs(api):
+        """None while it is missing or being deleted."""
+        api, may_read = self._kinds[kind].api, self._ctx.settings.reaches_cluster
+        if (crd := await installed_crd(self._ctx.client, api, may_read=may_read)) is None:
             return None
-        with contextlib.suppress(Forbidden):
-            if self._ctx.settings.reaches_cluster:
-                crd = await client.get(Crd, api.qualified)
-                if crd is None or crd.metadata.deletion_timestamp:
-                    return None
-                uid = crd.metadata.uid
+        uid = crd.uid
         newest = "" if uid else max(self._creation_times(kind), default="")
         return SeenCrd(
             uid=uid, newest=newest, deletions=self._store.state.crds.get(kind, SeenCrd()).deletions

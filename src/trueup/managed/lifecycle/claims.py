@@ -4,43 +4,26 @@ import contextlib
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
+from trueup.guards.crds import installed_crd
 from trueup.guards.settings import GuardSettings
-from trueup.kube.errors import Forbidden
-from trueup.kube.model.objects import Api, Key, Resource
+from trueup.kube.model.objects import Key, Metadata
 from trueup.managed.kind import ManagedKind
 from trueup.managed.lifecycle.approvals import has_approval
 from trueup.managed.ownership.duplicates import live_rivals
 from trueup.managed.planning.facts import Claims
 from trueup.runtime.context import Context
-from trueup.runtime.definitions import Right
 from trueup.runtime.outcomes import PermanentError
 
 K = TypeVar("K", bound=ManagedKind[Any, Any])
-
-
-class Crd(
-    Resource,
-    group="apiextensions.k8s.io",
-    version="v1",
-    kind="CustomResourceDefinition",
-    namespaced=False,
-    foreign=True,
-):
-    """A CustomResourceDefinition, with only its metadata."""
 
 
 class SeenAlive(set[str]):
     """The UIDs of the objects that this leader has seen before they were deleted."""
 
 
-def crd_right(api: Api) -> Right:
-    """The right to read one kind's CRD, for an install that reaches the whole cluster."""
-    return Right(Crd, ["get"], names=[api.qualified], optional=True)
-
-
 async def read_claims(kind: ManagedKind[Any, Any], ctx: Context) -> Claims:
-    # Deleting a CRD bypasses admission and deletes every object. Discovery drops `create` at once.
-    if "create" not in await ctx.client.verbs(kind.obj.api) or await _outlived_its_crd(kind.obj, ctx):
+    crd = await installed_crd(ctx.client, kind.obj.api)
+    if crd is None or _outlived_its_crd(kind.obj, crd, ctx):
         return Claims(crd_is_deleted=True)
     kind.obj.status.deletion_seen = True
     rivals = await live_rivals(kind, ctx)
@@ -76,18 +59,16 @@ async def may_have_it(
     # The rival may be unreadable, and leave to adopt depends only on its namespace.
     moved = type(kind)(kind.obj.copy())
     moved.obj.metadata.namespace, moved.obj.metadata.name = rival
+    moved.obj.metadata.uid = ""  # It is no object of the cluster.
     with contextlib.suppress(PermanentError):
         await connect(moved)
     return moved.adoption_allowed
 
 
-async def _outlived_its_crd(obj: Any, ctx: Context) -> bool:
+def _outlived_its_crd(obj: Any, crd: Metadata, ctx: Context) -> bool:
     """If a CRD's own finalizer is cleared, its objects stay in etcd and return with the next CRD."""
     meta = obj.metadata
-    with contextlib.suppress(Forbidden):
-        if (crd := await ctx.client.get(Crd, obj.api.qualified)) is None:
-            return True
-        installed = crd.metadata.creation_timestamp
+    if installed := crd.creation_timestamp:
         return bool(meta.creation_timestamp < installed and meta.deletion_timestamp <= installed)
     # With only Roles, a person is asked if nobody saw the deletion and it left no object of the kind behind.
     if not (obj.status.deletion_seen or meta.uid in ctx.memory(SeenAlive)):

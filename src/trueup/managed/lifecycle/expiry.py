@@ -12,7 +12,6 @@ from typing import Any
 import msgspec
 
 from trueup.clock import Clock
-from trueup.guards import loop_breaker
 from trueup.guards.holds import Hold
 from trueup.guards.namespaces import FormerNamespaces
 from trueup.guards.settings import GuardSettings
@@ -24,6 +23,7 @@ from trueup.managed.lifecycle.deletions import Deletions
 from trueup.managed.lifecycle.reconcile import reconcile
 from trueup.managed.lifecycle.records import deleted_object
 from trueup.managed.pending import PendingDeletion
+from trueup.managed.planning.facts import is_delete_sent
 from trueup.managed.status import FINALIZER
 from trueup.runtime.context import Context, ControllerContext
 from trueup.runtime.controllers.conditions import set_ready_state
@@ -54,7 +54,7 @@ class _RecordContext(Context):
         if self._obj is not record:
             wanted.object_status = msgspec.json.encode(to_plain(status)).decode()
             # A delete that failed may have landed, unless it was refused outright.
-            was_sent = status.history is not None and loop_breaker.writes_so_far(status.history) > 0
+            was_sent = is_delete_sent(status.history)
             wanted.delete_sent = was_sent or (wanted.delete_sent and self.verdict.state != "Stalled") or None
         if patch := merge_patch(to_plain(record.status), to_plain(wanted)):
             self._record = await self.client.patch(record, {"status": patch}, status=True)

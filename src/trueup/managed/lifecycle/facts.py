@@ -1,5 +1,6 @@
 """Reads the facts that a decision asks for, and shows them in the object's status."""
 
+import contextlib
 from dataclasses import replace
 from typing import Any
 
@@ -8,6 +9,7 @@ from trueup.guards import loop_breaker
 from trueup.guards.namespaces import is_exempt, is_trusted, read_namespace
 from trueup.guards.policy import read_policy
 from trueup.guards.settings import GuardSettings
+from trueup.kube.errors import KubeError
 from trueup.managed.kind import ManagedKind, Objection, ShownCondition, read_resource
 from trueup.managed.lifecycle.approvals import read_rejections
 from trueup.managed.lifecycle.claims import SeenAlive, read_claims
@@ -20,9 +22,10 @@ from trueup.managed.ownership.tags import Owner
 from trueup.managed.planning.decisions import Read
 from trueup.managed.planning.diff import S
 from trueup.managed.planning.facts import Facts
-from trueup.managed.references.resolution import forget_former
+from trueup.managed.references.resolution import forget_former, in_the_way
 from trueup.managed.status import UNKNOWN_ANNOTATION, ManagedStatus
 from trueup.runtime.context import Context
+from trueup.runtime.outcomes import StaleCacheError
 
 
 async def first_facts(kind: ManagedKind[Any, S], ctx: Context) -> Facts[S]:
@@ -48,6 +51,9 @@ async def first_facts(kind: ManagedKind[Any, S], ctx: Context) -> Facts[S]:
     if not is_deleted:
         ctx.memory(SeenAlive).add(obj.metadata.uid)
         await take_back(facts, ctx)
+    # Before anything can end the pass. A referrer that was never noted would not be missed later.
+    with contextlib.suppress(StaleCacheError, KubeError):
+        await read_referrers(kind, neighbours_of(ctx))
     return facts
 
 
@@ -94,7 +100,8 @@ def neighbours_of(ctx: Context) -> CachedNeighbours:
 
 
 async def _with_referrers(facts: Facts[S], ctx: Context) -> Facts[S]:
-    found, unseen = await read_referrers(facts.kind, neighbours_of(ctx))
+    found, unseen = await read_referrers(facts.kind, around := neighbours_of(ctx))
+    found = in_the_way(facts.kind.obj, found, around)
     message = (
         f"objects among {', '.join(unseen)} referred to {facts.name}, and the operator cannot see them now"
     )

@@ -1,6 +1,5 @@
 """References in a running operator: they are read from its caches, and a change wakes those who wait."""
 
-import contextlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -167,8 +166,6 @@ async def read_referrers(
 
 async def resolve_references(kind: ManagedKind[Any, Any], around: CachedNeighbours, ctx: Context) -> None:
     obj = kind.obj
-    with contextlib.suppress(StaleCacheError):
-        await read_referrers(kind, around)
     if not await resolve(kind, around) or obj.metadata.deletion_timestamp or not obj.status.references:
         return
     # A spec that is reached without these values would be taken for an earlier release's work.

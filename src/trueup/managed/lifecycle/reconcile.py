@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-from trueup.guards import loop_breaker
 from trueup.managed import metrics
 from trueup.managed.kind import ManagedKind, Repair
 from trueup.managed.lifecycle.approvals import is_approved, still_asked_for, withdraw_hold
@@ -14,7 +13,7 @@ from trueup.managed.lifecycle.writer import write
 from trueup.managed.ownership.duplicates import namesakes
 from trueup.managed.planning.decide import contest, decide, may_tend, repair_while_stalled
 from trueup.managed.planning.decisions import Ask, Decision, Defer, Read, Release, Retain, Verify, Wait, Write
-from trueup.managed.planning.facts import Facts
+from trueup.managed.planning.facts import Facts, is_delete_sent
 from trueup.managed.references.resolution import forget_former
 from trueup.runtime.context import Context
 from trueup.runtime.controllers.conditions import ReadyState
@@ -78,9 +77,9 @@ async def _tend(facts: Facts[Any], ctx: Context, reported: str) -> None:
     verdict, plan = ctx.verdict, facts.status.plan
     try:
         repair = await facts.kind.while_stalled(facts.observed, ctx)
-        if repair and (decision := repair_while_stalled(facts, repair.change)):
+        if repair and (decision := repair_while_stalled(facts, repair)):
             facts.status.history = decision.history
-            await write(decision, replace(facts, repair=repair), ctx)
+            await write(decision, facts, ctx)
     except ReconcileError as error:
         if str(error) != reported:
             ctx.event(error.reason, str(error), warning=True)
@@ -148,7 +147,7 @@ async def _retain(retain: Retain, facts: Facts[Any], ctx: Context) -> None:
     await ctx.remove_finalizer()
     ctx.wake(namesakes(facts.kind, ctx))
     metrics.RETAINED.labels(facts.kind.obj.api.kind).inc()
-    if loop_breaker.writes_so_far(facts.current_history()):
+    if is_delete_sent(facts.current_history()):
         ctx.event(
             "TooLateToRetain", f"{facts.name} cannot be kept, because its delete has been sent", warning=True
         )

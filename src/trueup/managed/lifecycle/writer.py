@@ -24,8 +24,8 @@ async def write(decision: Write, facts: Facts[Any], ctx: Context) -> None:
     async def send(action: str, diff: str, call: Callable[[], Awaitable[Started | None]]) -> None:
         await _send(action, decision.changes, diff, call, facts, ctx)
 
-    if facts.repair is not None:
-        return await send(facts.repair.action, str(facts.repair.change), facts.repair.apply)
+    if repair := decision.repair:
+        return await send(repair.action, str(repair.change), repair.apply)
     if plan is None:
         assert observed is not None
         if decision.action == "delete":

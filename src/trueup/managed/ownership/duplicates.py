@@ -1,11 +1,12 @@
 """Finds other objects that name the same external resource."""
 
+from collections.abc import Callable
 from typing import Any
 
 import msgspec
 
 from trueup.guards.namespaces import is_trusted
-from trueup.kube.client.client import path_to
+from trueup.kube.client.client import Client, path_to
 from trueup.kube.errors import NotFound
 from trueup.kube.informer.store import Indexer
 from trueup.kube.model.decoding import Unreadable
@@ -35,28 +36,29 @@ def namesakes(kind: ManagedKind[Any, Any], ctx: Context) -> list[Key]:
 
 async def live_rivals(kind: ManagedKind[Any, Any], ctx: Context) -> list[Key]:
     """The other objects that still want this resource."""
-    cache, found = ctx.cache(kind.resource), []
-    for key in dict.fromkeys([*namesakes(kind, ctx), *cache.unreadable()]):
-        other = cache.peek(key)
-        # An object that is refused anyway must not let a tenant block the revocation of its own access.
-        if (
-            other is None
-            or other.metadata.deletion_timestamp
-            or (kind.privileged and not is_trusted(ctx, key.namespace))
-        ):
-            continue
-        if isinstance(other, Unreadable):
-            if await _names_the_same(kind, ctx, key):
-                found.append(key)
-        elif kind.location(other) in (None, kind.location(kind.obj)) or kind.location(kind.obj) is None:
-            found.append(key)
-    return found
+    cache = ctx.cache(kind.resource)
+    others = [cache.peek(key) for key in dict.fromkeys([*namesakes(kind, ctx), *cache.unreadable()])]
+    # An object that is refused anyway must not let a tenant block the revocation of its own access.
+    counted = (o for o in others if o and (is_trusted(ctx, o.metadata.namespace) or not kind.privileged))
+    return [other.key for other in counted if await is_rival(other, kind, lambda: ctx.client)]
 
 
-async def _names_the_same(kind: ManagedKind[Any, Any], ctx: Context, key: Key) -> bool:
+async def is_rival(
+    other: Resource | Unreadable, kind: ManagedKind[Any, Any], client: Callable[[], Client]
+) -> bool:
+    """For a namesake, or an object that does not decode. `trueup plan` asks too, and may have no cluster."""
+    if other.metadata.deletion_timestamp:
+        return False
+    if isinstance(other, Unreadable):
+        return await _names_the_same(kind, client(), other.key)
+    here = kind.location(kind.obj)
+    return here is None or kind.location(other) in (None, here)
+
+
+async def _names_the_same(kind: ManagedKind[Any, Any], client: Client, key: Key) -> bool:
     """An object that does not decode may still say which resource it means."""
     try:
-        raw = await ctx.client.transport.request("GET", path_to(kind.obj.api, *key))
+        raw = await client.transport.request("GET", path_to(kind.obj.api, *key))
     except NotFound:
         return False
     theirs, ours = msgspec.json.decode(raw).get("spec") or {}, kind.spec

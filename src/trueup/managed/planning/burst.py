@@ -5,14 +5,13 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from trueup.guards import loop_breaker
 from trueup.guards.brake_rules import Burst, Deletion
 from trueup.guards.holds import HeldChange, source_of
 from trueup.kube.model.builtin import reference_to
 from trueup.kube.model.decoding import Unreadable
 from trueup.managed.kind import Kind
 from trueup.managed.planning.decide import deletes_resource
-from trueup.managed.planning.facts import Facts
+from trueup.managed.planning.facts import Facts, is_delete_sent
 from trueup.managed.status import Nomination
 
 # In a scope, it stands for the namespace of an object that only a PendingDeletion remembers.
@@ -48,7 +47,7 @@ def as_if_deleting(facts: Facts[Any]) -> Nomination:
         cause=status.needs_approval or (role and _last_of(role)),
         holds_others=not status.needs_approval,
         exempt=facts.exempt and not status.needs_approval,
-        under_way=is_going or loop_breaker.writes_so_far(facts.current_history()) > 0,
+        under_way=is_going or is_delete_sent(facts.current_history()),
     )
 
 

@@ -17,16 +17,13 @@ from trueup.guards.changes import Change, show_value
 from trueup.guards.holds import HeldChange, Hold, how_to_decide
 from trueup.guards.policy import DELETION_POLICY, DELETION_PROTECTION
 from trueup.guards.settings import how_to_allow_adoption, how_to_trust
-from trueup.managed.kind import Objection
+from trueup.managed.kind import Objection, Repair
 from trueup.managed.ownership.state import OwnershipState, explain
 from trueup.managed.planning.decisions import Ask, Decision, Defer, Read, Release, Retain, Verify, Wait, Write
 from trueup.managed.planning.diff import Plan
-from trueup.managed.planning.facts import Facts
+from trueup.managed.planning.facts import ABSENCE, EXISTENCE, Facts, is_delete_sent
 from trueup.text import first_few
 
-# To the loop breaker, a create or a delete is one change whatever its fields.
-_EXISTENCE = Change("(existence)", "absent", "present")
-_ABSENCE = Change("(existence)", "present", "absent")
 _CALL_OFF = f"To keep it, set the annotation {DELETION_POLICY}: retain"
 _HOLD_REASONS = {OwnershipState.TRANSFER: "TransferNeeded", OwnershipState.TAKE_OVER: "TakeOverNeeded"}
 _A_YEAR = 365 * 86400.0
@@ -94,10 +91,10 @@ def _live(facts: Facts[Any]) -> Decision:
         return _in_progress(facts, "InProgress")
     plan = facts.plan()
     if plan.action != "none":
-        steps = [_EXISTENCE] if plan.action == "create" else plan.changes
+        steps = [EXISTENCE] if plan.action == "create" else plan.changes
         return _unless_looping(facts, steps, lambda: _guard(facts, plan))
-    if repair := facts.repair:
-        return _unless_looping(facts, [repair.change], lambda: Write("repair", changes=[repair.change]))
+    if facts.repair:
+        return _repair(facts, facts.repair)
     return _unless_looping(facts, [], lambda: Verify(plan=plan, ends_hold=True))
 
 
@@ -108,15 +105,15 @@ def may_tend(facts: Facts[Any]) -> bool:
     return is_usable and not (is_off_limits or facts.is_anothers or facts.repair)
 
 
-def repair_while_stalled(facts: Facts[Any], change: Change) -> Write | None:
+def repair_while_stalled(facts: Facts[Any], repair: Repair) -> Write | None:
     """The loop breaker judges the repair alone, and keeps what it knows of the stalled changes."""
-    history = replace(facts, history=facts.status.history).current_history()
+    change, history = repair.change, replace(facts, history=facts.status.history).current_history()
     own = respec(history, fields=[entry for entry in history.fields if entry.field == change.path])
     own = loop_breaker.note_read(own, [change], facts.now, facts.limits)
     if loop_breaker.rule(own, [change], facts.now, facts.limits):
         return None
     others = [entry for entry in history.fields if entry.field != change.path]
-    return Write("repair", changes=[change], history=respec(history, fields=others + own.fields))
+    return Write("repair", repair, changes=[change], history=respec(history, fields=others + own.fields))
 
 
 def _observe(facts: Facts[Any]) -> Decision:
@@ -227,7 +224,7 @@ def _guard(facts: Facts[Any], plan: Plan[Any]) -> Decision:
     if stop := _unless_approved(facts, objections, held, conditions):
         # What a check objects to may pass by itself.
         return replace(stop, plan=plan, withheld=plan.changes, after=facts.poll() if facts.checks else None)
-    steps = [_EXISTENCE] if plan.action == "create" else plan.changes
+    steps = [EXISTENCE] if plan.action == "create" else plan.changes
     return Write(plan.action, plan=plan, changes=steps, ends_hold=True)
 
 
@@ -347,7 +344,7 @@ def _other_install(facts: Facts[Any]) -> str | None:
 
 def _has_window(facts: Facts[Any]) -> bool:
     """A deletion that has begun cannot be put off."""
-    is_past = facts.status.recovery_window_ended or loop_breaker.writes_so_far(facts.current_history()) > 0
+    is_past = facts.status.recovery_window_ended or is_delete_sent(facts.current_history())
     return facts.kind.stateful and facts.policy.recovery_window > 0 and not is_past
 
 
@@ -357,7 +354,7 @@ def _is_deferred(facts: Facts[Any]) -> bool:
 
 
 def _as_deletion(facts: Facts[Any], reason: str | None = None) -> HeldChange:
-    return HeldChange(id=_ABSENCE.id, action="delete", resource=facts.name, reason=reason)
+    return HeldChange(id=ABSENCE.id, action="delete", resource=facts.name, reason=reason)
 
 
 def _dry_deletion(facts: Facts[Any]) -> Decision:
@@ -384,11 +381,11 @@ def _deletion(facts: Facts[Any]) -> Decision:
         return Defer(ends_hold=True)
     if facts.observed is None:
         return replace(_unless_looping(facts, [], Release), ends_hold=True)
-    if facts.observed.phase == "deleting":
+    if facts.observed.phase == "deleting" or facts.observed.repair:
         return replace(_in_progress(facts, "Deleting"), ends_hold=True)
     if facts.checks is None:
         return Read("checks")
-    decision = _unless_looping(facts, [_ABSENCE], lambda: _guard_deletion(facts))
+    decision = _unless_looping(facts, [ABSENCE], lambda: _guard_deletion(facts))
     return replace(decision, ends_hold=decision.ends_hold or not facts.checks)
 
 
@@ -420,7 +417,7 @@ def _guard_deletion(facts: Facts[Any]) -> Decision:
         return stopped
     if _has_window(facts):
         return Defer(ends_hold=True)
-    return Write("delete", changes=[_ABSENCE]) if facts.confirmed else Read("confirmation")
+    return Write("delete", changes=[ABSENCE]) if facts.confirmed else Read("confirmation")
 
 
 def _in_use(facts: Facts[Any]) -> Wait:
@@ -459,8 +456,14 @@ def _brake(facts: Facts[Any]) -> Decision | None:
 # The guards that both share.
 
 
-def _in_progress(facts: Facts[Any], reason: str) -> Wait:
+def _repair(facts: Facts[Any], repair: Repair) -> Decision:
+    return _unless_looping(facts, [repair.change], lambda: Write("repair", repair, changes=[repair.change]))
+
+
+def _in_progress(facts: Facts[Any], reason: str) -> Decision:
     assert facts.observed is not None
+    if facts.observed.repair:
+        return _repair(facts, facts.observed.repair)
     message = f"{facts.name} is {facts.observed.detail or facts.observed.phase}"
     return Wait("Reconciling", reason, message, after=facts.poll())
 

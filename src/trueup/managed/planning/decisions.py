@@ -7,7 +7,7 @@ from typing import Any, Literal
 from trueup.guards.changes import Change
 from trueup.guards.holds import HeldChange
 from trueup.guards.loop_breaker import History
-from trueup.managed.kind import Objection
+from trueup.managed.kind import Objection, Repair
 from trueup.managed.planning.diff import Plan
 
 Need = Literal["resource", "checks", "claims", "brake", "confirmation"]
@@ -66,9 +66,10 @@ class Ask(_Decision):
 
 @dataclass(frozen=True)
 class Write(_Decision):
-    """A `replace` is its delete; the create follows from the next read. A `repair` is the facts' own."""
+    """A `replace` is its delete; the create follows from the next read."""
 
     action: Literal["create", "update", "replace", "delete", "adopt", "repair"]
+    repair: Repair | None = None
 
 
 @dataclass(frozen=True)

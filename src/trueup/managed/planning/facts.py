@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, Literal
 
 from trueup.guards import loop_breaker
+from trueup.guards.changes import Change
 from trueup.guards.holds import HeldChange, Hold
 from trueup.guards.policy import Policy
 from trueup.guards.settings import GuardSettings
@@ -18,6 +19,15 @@ from trueup.managed.status import ManagedStatus
 
 # `wait` means that the other deletions are not all known yet. With a Hold, the deletion waits in it.
 BrakeAnswer = Literal["go", "wait", "rejected", "target held"] | Hold
+
+# To the loop breaker, a create or a delete is one change whatever its fields.
+EXISTENCE = Change("(existence)", "absent", "present")
+ABSENCE = Change("(existence)", "present", "absent")
+
+
+def is_delete_sent(history: loop_breaker.History | None) -> bool:
+    """For a deleted object. Its other writes, which are repairs, delete nothing."""
+    return history is not None and any(each.writes for each in history.fields if each.field == ABSENCE.path)
 
 
 @dataclass(frozen=True)

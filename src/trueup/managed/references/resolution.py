@@ -209,19 +209,22 @@ def cycle_through(obj: Resource, around: Neighbours) -> list[Resource]:
 
 
 def referrers_of(kind: Kind, obj: Resource, among: Iterable[Resource], around: Neighbours) -> list[Referrer]:
-    """The objects that must go, or let go, before this one's resource does."""
+    """The objects among these that refer to it."""
 
     def refers(other: Resource) -> bool:
         named = (each for each in references_in_use(other) if each.key == obj.key)
         return any(kind in kinds_named(each, around.kinds) for each in named)
 
-    found = [
+    return [
         Referrer(other)
         for other in among
         if (type(other), other.key) != (type(obj), obj.key)
         and refers(other)
         and allows(obj, other.metadata.namespace)
     ]
-    # Deleted objects that refer to each other would wait for ever.
+
+
+def in_the_way(obj: Resource, found: Sequence[Referrer], around: Neighbours) -> list[Referrer]:
+    """Those that must go, or let go, first. Deleted objects that refer to each other would wait for ever."""
     circle = {(type(each), each.key) for each in (cycle_through(obj, around) if found else ())}
     return [each for each in found if not (each.is_leaving and (type(each.obj), each.obj.key) in circle)]

@@ -14,9 +14,10 @@ from trueup.aws.client.caller import Caller
 from trueup.aws.client.sdk import Sdk
 from trueup.aws.kind import AwsKind, KindClass
 from trueup.aws.settings import SETTINGS_CLASSES, AwsSettings
+from trueup.aws.setup import KindSetup
 from trueup.backoff import Backoff
 from trueup.dns.provider import Fault, ProviderError
-from trueup.ext import Client, GuardSettings, InputError, Namespace, readable
+from trueup.ext import Client, InputError, Namespace, readable
 from trueup.kube.errors import Forbidden
 from trueup.operations.connection.cluster import open_cluster
 from trueup.operations.connection.install import Install, effective_settings, flags_only
@@ -98,22 +99,20 @@ class Session:
         account = await self.account_for(namespace, kind.account_name)
         return self.callers.own if account is None else self.callers.of(account.spec)
 
-    async def admit(self, kind: AwsKind[Any, Any]) -> None:
-        """Raises if the operator would not act on the kind in its namespace."""
-        namespace, home = kind.obj.metadata.namespace, self.operator_namespace
-        is_trusted = home is None or self.use(GuardSettings).trusts(namespace, home)
-        kind.configure(self.use)
-        kind.admit(
-            await self.account_for(namespace, kind.account_name),
-            is_trusted,
-            self.use(Settings).owner_id or "",
+    async def setup(self, kind: KindClass, namespace: str) -> KindSetup:
+        """What the operator would tell a kind in that namespace."""
+        return KindSetup(
+            use=self.use,
+            owner_id=self.use(Settings).owner_id or "",
+            operator_namespace=self.operator_namespace,
+            namespace=namespace,
+            account=await self.account_for(namespace, kind.account_name),
         )
 
-    async def connect(self, kind: AwsKind[Any, Any]) -> None:
-        """Stands in for the kind's own. It keeps to the account and region that the object's status pins."""
-        kind.configure(self.use)
+    async def connect(self, kind: AwsKind[Any, Any], setup: KindSetup | None = None) -> None:
+        """Stands in for the kind's own. Without `setup`, it acts for the user, whom no namespace limits."""
         aws = await self.caller(type(kind), kind.obj.metadata.namespace)
-        await self.retrying(lambda: kind.attach(aws))
+        await self.retrying(lambda: kind.attach(aws, setup or KindSetup(use=self.use)))
 
 
 @contextlib.asynccontextmanager

@@ -1,15 +1,10 @@
-"""Whether a newly started CoreDNS would work with the Corefiles in some files. It reaches no cluster."""
+"""The report of `checker.py` as plain data, for JSON."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from trueup.coredns.findings import LintFinding
-from trueup.coredns.inputs.check import Checker, CheckReport, CorefileResult
 from trueup.coredns.inputs.found import WHOLE_FILE, Place
-
-
-def check_files(paths: Sequence[str], checker: Checker) -> CheckReport:
-    return checker.check_files(tuple(paths))
+from trueup.operations.coredns.checker import CheckReport, CorefileResult
 
 
 def report_to_plain(report: CheckReport) -> dict[str, Any]:

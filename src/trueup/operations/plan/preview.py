@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from trueup import Model, Objection, Schema
-from trueup.aws.blanks import OnlyRemovable
+from trueup.aws.fields.blanks import OnlyRemovable
 from trueup.aws.outlook import Consequence
 from trueup.ext import Change, fields_of, show_value, to_plain
 from trueup.managed.planning.decide import forecast

@@ -1,1 +1,4 @@
-"""The checks. Each module has one, as a function from a replacement pod to findings."""
+"""The checks. Each module has one, as a function from a replacement pod to findings.
+
+Begin with `standard.py`.
+"""

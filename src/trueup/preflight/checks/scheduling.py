@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from trueup.ext import Namespace
+from trueup.ext import Namespace, first_few
 from trueup.preflight.checks.capacity import Capacity, PendingPod, Placed
 from trueup.preflight.checks.nodes import eligible_nodes, mismatch, placement_of, staying_nodes
 from trueup.preflight.checks.references import own_claims
@@ -15,7 +15,6 @@ from trueup.preflight.model.cluster import Node, PersistentVolume, PersistentVol
 from trueup.preflight.model.configuration import ConfigMap
 from trueup.preflight.model.pods import Pod, PodSpec
 from trueup.preflight.survey import Check, Replacement, Survey
-from trueup.text import first_few
 
 _AUTOSCALER_IMAGE = re.compile(rb'"image":"[^"]*(cluster-autoscaler|karpenter)')
 _FIX = "Add a node that fits, or ask for less in the pod's template"

@@ -1,1 +1,4 @@
-"""The few fields of Kubernetes's own kinds that the checks read."""
+"""The few fields of Kubernetes's own kinds that the checks read.
+
+Begin with `pods.py`.
+"""

@@ -20,28 +20,28 @@ from trueup.runtime.process.tasks import is_being_cancelled
 from trueup.runtime.telemetry.logs import describe
 
 
-class Outcome(NamedTuple):
+class PassResult(NamedTuple):
     result: Literal["ok", "conflict", "suspended", "temporary", "permanent"]
     after: float | None = None
 
 
-def classify(error: Exception) -> tuple[Outcome, ReadyState]:
+def classify(error: Exception) -> tuple[PassResult, ReadyState]:
     message = describe(error)
     if isinstance(error, PermanentError):
-        return Outcome("permanent", error.retry_after), ReadyState("Stalled", error.reason, message)
+        return PassResult("permanent", error.retry_after), ReadyState("Stalled", error.reason, message)
     if isinstance(error, ReconcileError):
-        outcome = Outcome(
+        outcome = PassResult(
             "suspended" if isinstance(error, StaleCacheError) else "temporary", error.retry_after
         )
         return outcome, ReadyState("Reconciling", error.reason, message)
     if isinstance(error, Invalid):
-        return Outcome("permanent"), ReadyState("Stalled", "Rejected", message)
+        return PassResult("permanent"), ReadyState("Stalled", "Rejected", message)
     if isinstance(error, TimeoutError):
-        return Outcome("temporary"), ReadyState(
+        return PassResult("temporary"), ReadyState(
             "Reconciling", "TimedOut", "the pass took too long and is retried"
         )
     reason = "Forbidden" if isinstance(error, Forbidden) else "Error"
-    return Outcome("temporary"), ReadyState("Reconciling", reason, message)
+    return PassResult("temporary"), ReadyState("Reconciling", reason, message)
 
 
 def _names_what_it_awaits(error: Exception) -> bool:
@@ -49,22 +49,22 @@ def _names_what_it_awaits(error: Exception) -> bool:
     return type(error) is TemporaryError and error.reason != TemporaryError.reason
 
 
-async def run_pass(definition: ReconcilerDefinition[R], obj: R, ctx: Context) -> Outcome:
+async def run_pass(definition: ReconcilerDefinition[R], obj: R, ctx: Context) -> PassResult:
     stalled_before = ctx.standing
     try:
         async with asyncio.timeout(ctx.settings.reconcile_timeout):
             requeue = await _invoke(definition, obj, ctx)
-        outcome = Outcome("ok", requeue.after if requeue else None)
+        outcome = PassResult("ok", requeue.after if requeue else None)
     except asyncio.CancelledError:
         if is_being_cancelled():
             raise
         # The author's code awaited a cancelled task. Passing that on would end the worker for good.
-        outcome = Outcome("temporary")
+        outcome = PassResult("temporary")
         ctx.reconciling("Error", "something that the pass waited for was cancelled")
     except Exception as error:
         # A lost race heals by itself. A name that is taken may never, so it is reported.
         if isinstance(error, Conflict | NotLeaderError) and not isinstance(error, AlreadyExists):
-            return Outcome("conflict")
+            return PassResult("conflict")
         outcome, ctx.verdict = classify(error)
         if _names_what_it_awaits(error):
             stalled_before = None
@@ -101,11 +101,11 @@ async def _save_status(obj: Resource, ctx: Context) -> None:
         raise
 
 
-async def _save(obj: Resource, ctx: Context, outcome: Outcome) -> Outcome:
+async def _save(obj: Resource, ctx: Context, outcome: PassResult) -> PassResult:
     try:
         await _save_status(obj, ctx)
     except (Conflict, NotFound, NotLeaderError):
-        return Outcome("conflict")
+        return PassResult("conflict")
     except Exception as error:
         ctx.event("StatusNotSaved", f"cannot write the status: {describe(error)}", warning=True)
         return outcome if outcome.result == "permanent" else classify(error)[0]

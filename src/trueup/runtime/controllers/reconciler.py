@@ -21,7 +21,7 @@ from trueup.runtime.controllers.base import Controller
 from trueup.runtime.controllers.children import controller_of
 from trueup.runtime.controllers.deselected import find_deselected, read_deselected, selector_marks
 from trueup.runtime.controllers.queue import WorkQueue
-from trueup.runtime.controllers.reconcile_once import Outcome, classify, run_pass
+from trueup.runtime.controllers.reconcile_once import PassResult, classify, run_pass
 from trueup.runtime.definitions import Job, ReconcilerDefinition
 from trueup.runtime.health.rules import HealthStatus
 from trueup.runtime.health.tree import Scope
@@ -195,7 +195,7 @@ class Reconciler(Controller, Generic[R]):
             self._park(key)
             return
         self._deselected.discard(key)
-        outcome = Outcome("ok")
+        outcome = PassResult("ok")
         try:
             if (obj := await read_deselected(self._definition, key, self._env.client)) is not None:
                 ctx = Context(self._state, obj, self._definition.finalizer, self._marks)
@@ -208,11 +208,11 @@ class Reconciler(Controller, Generic[R]):
         except Exception as error:
             log.warning("cannot let go", controller=self.name, object=str(key), error=describe(error))
             outcome = classify(error)[0]
-        if outcome != Outcome("ok"):
+        if outcome != PassResult("ok"):
             self._deselected.add(key)
         self._schedule(key, outcome)
 
-    def _schedule(self, key: Key, outcome: Outcome) -> None:
+    def _schedule(self, key: Key, outcome: PassResult) -> None:
         settings, wait = self._env.settings, outcome.after
         if outcome.result == "ok":
             self._backoffs.pop(key, None)

@@ -1,1 +1,4 @@
-"""What the process tells the outside: logs, Prometheus metrics and Kubernetes Events."""
+"""What the process tells the outside: logs, Prometheus metrics and Kubernetes Events.
+
+Begin with `events.py`.
+"""

@@ -7,7 +7,7 @@ from typing import Any
 from trueup.aws.client.caller import Caller
 from trueup.aws.eks.addon.spec import AddonSpec, PodIdentity
 from trueup.aws.eks.base import NOT_FOUND, UpdateOutcome, describe_update
-from trueup.aws.tags import visible_tags
+from trueup.aws.fields.tags import visible_tags
 
 
 def software_params(state: AddonSpec) -> dict[str, Any]:

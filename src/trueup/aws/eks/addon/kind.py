@@ -1,8 +1,7 @@
 """`Addon`: software that EKS installs in a cluster."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from msgspec.structs import replace
 
@@ -33,6 +32,7 @@ from trueup.aws.eks.base import (
     issues_of,
     phase_of,
 )
+from trueup.aws.kind import ExportedSpec
 from trueup.aws.outlook import Consequence, Outlook
 from trueup.aws.settings import AwsSettings
 from trueup.coredns.cluster.workload import NAME as COREDNS
@@ -48,6 +48,7 @@ class _Details(EksDetails):
     # With the real configuration values.
     live: AddonSpec
     rolled_back_from: Sequence[str]
+    is_own_dns: bool
 
 
 def _live(plan: Plan[AddonSpec]) -> AddonSpec | None:
@@ -100,9 +101,6 @@ class Addons(EksKind[Addon, AddonSpec]):
         passes_roles_to=EKS_PRINCIPALS,
     )
     jobs = (export_degraded,)
-    # Whether it is the CoreDNS of the operator's own cluster. That depends on the credentials.
-    _is_own_dns = False
-    _domain = CoreDnsSettings.cluster_domain
 
     @classmethod
     def bare_spec(cls, cluster: str, name: str) -> AddonSpec:
@@ -112,14 +110,14 @@ class Addons(EksKind[Addon, AddonSpec]):
     def _api(self) -> AddonApi:
         return AddonApi(self.aws, self.spec.cluster_name, self.spec.name)
 
-    def configure(self, use: Callable[[type[Any]], Any]) -> None:
-        self._domain = use(CoreDnsSettings).cluster_domain
+    @property
+    def _is_named_as_own_dns(self) -> bool:
+        return (self.spec.name, self.spec.cluster_name) == (COREDNS, self.setup.use(AwsSettings).cluster_name)
 
-    async def connect(self, ctx: Context) -> None:
-        await super().connect(ctx)
-        named = (self.spec.name, self.spec.cluster_name) == (COREDNS, ctx.use(AwsSettings).cluster_name)
-        # Another account or region may have a cluster of the same name.
-        self._is_own_dns = named and await ctx.use(Callers).is_home(self.aws)
+    async def _is_own_dns(self) -> bool:
+        """Whether it is the operator's own CoreDNS. Another account may have a cluster of the same name."""
+        ctx = self.setup.ctx
+        return ctx is not None and self._is_named_as_own_dns and await ctx.use(Callers).is_home(self.aws)
 
     async def observe(self) -> Observation[AddonSpec] | None:
         if (addon := await self._api.describe()) is None:
@@ -138,6 +136,7 @@ class Addons(EksKind[Addon, AddonSpec]):
                 issues=issues_of(addon),
                 live=live,
                 rolled_back_from=tags.get(ROLLED_BACK_TAG, "").split(),
+                is_own_dns=await self._is_own_dns(),
             ),
         )
 
@@ -154,9 +153,9 @@ class Addons(EksKind[Addon, AddonSpec]):
         present = observed.details.live.configuration_values if observed else None
         return replace(self.spec, configuration_values=difference(values, present))
 
-    def export(self, observed: Observation[AddonSpec]) -> AddonSpec:
+    async def export(self, observed: Observation[AddonSpec]) -> ExportedSpec:
         details: _Details = observed.details
-        return replace(details.live, tags=details.live.tags or None)
+        return ExportedSpec(replace(details.live, tags=details.live.tags or None))
 
     def _target(self, plan: Plan[AddonSpec]) -> AddonSpec:
         source = self.spec if plan.changes_to("configurationValues") else _live(plan) or self.spec
@@ -175,7 +174,8 @@ class Addons(EksKind[Addon, AddonSpec]):
         if details.status == "DEGRADED":
             warning = ("AddonDegraded", f"EKS reports {self.spec.name} DEGRADED: {health}")
             shown = [ShownCondition("Degraded", True, "HealthIssues", health, warning)]
-        if self.spec.name == COREDNS and not self._is_own_dns:
+        is_own_dns = observed.details.is_own_dns if observed else self._is_named_as_own_dns
+        if self.spec.name == COREDNS and not is_own_dns:
             message = "it is not in the cluster that --cluster-name names, so its Corefile is only linted"
             shown.append(ShownCondition(VERIFIED, None, "OtherCluster", message))
         return shown
@@ -203,32 +203,24 @@ class Addons(EksKind[Addon, AddonSpec]):
             )
             return [_firm("RolledBack", message)]
         is_linted = self.spec.name == COREDNS and corefile is not None
-        if is_linted and (refusals := lint_objections(corefile or "", target.addon_version, self._domain)):
+        domain = self.setup.use(CoreDnsSettings).cluster_domain
+        if is_linted and (refusals := lint_objections(corefile or "", target.addon_version, domain)):
             return refusals
         if self._failure and plan.action == "update":
             message = f"{self._failure}, and is not repeated by itself"
             return [Objection("UpdateFailed", message, fields=SOFTWARE_FIELDS)]
         return ()
 
-    async def check(self, plan: Plan[AddonSpec], ctx: Context) -> Sequence[Objection]:
-        if not self._would_send(plan):
+    async def check(self, plan: Plan[AddonSpec], ctx: Context | Outlook) -> Sequence[Objection]:
+        if not (_writes_software(plan) and all(each.approvable for each in self.objections(plan))):
             return ()
-        if refused := await self._unfit_values(plan, ctx.memory(_Schemas)):
+        if isinstance(ctx, Outlook):
+            if self.spec.name == COREDNS:
+                ctx.unknowns.append("The operator tries a change to its cluster's CoreDNS in a canary first.")
+            return await self._not_on_offer(plan) or await self._unfit_values(plan)
+        if (refused := await self._unfit_values(plan)) or not await self._is_own_dns():
             return refused
-        return await CoreDnsGuard(ctx).before(_live(plan), self._target(plan)) if self._is_own_dns else ()
-
-    async def foresee(self, plan: Plan[AddonSpec]) -> Sequence[Objection]:
-        if not self._would_send(plan):
-            return ()
-        return await self._not_on_offer(plan) or await self._unfit_values(plan, _Schemas())
-
-    async def preview(self, plan: Plan[AddonSpec], outlook: Outlook) -> Sequence[Objection]:
-        if self.spec.name == COREDNS and self._would_send(plan):
-            outlook.unknowns.append("The operator tries a change to its cluster's CoreDNS in a canary first.")
-        return await self.foresee(plan)
-
-    def _would_send(self, plan: Plan[AddonSpec]) -> bool:
-        return _writes_software(plan) and all(each.approvable for each in self.objections(plan))
+        return await CoreDnsGuard(ctx).before(_live(plan), self._target(plan))
 
     async def _not_on_offer(self, plan: Plan[AddonSpec]) -> list[Objection]:
         """The operator leaves this refusal to EKS, so that its writes do not depend on the catalog."""
@@ -240,17 +232,17 @@ class Addons(EksKind[Addon, AddonSpec]):
             _firm("Invalid", f"EKS has no version {version} of {self.spec.name} for this cluster. {advice}")
         ]
 
-    async def _unfit_values(self, plan: Plan[AddonSpec], schemas: _Schemas) -> list[Objection]:
-        if problems := await self._schema_problems(self._target(plan), schemas):
+    async def _unfit_values(self, plan: Plan[AddonSpec]) -> list[Objection]:
+        if problems := await self._schema_problems(self._target(plan)):
             return [_firm("Invalid", f"configurationValues do not fit the add-on's schema: {problems}")]
         return []
 
-    def consequence(self, plan: Plan[AddonSpec], change: Change) -> Consequence | None:
-        if change.field == "addonVersion":
-            return Consequence("replaces the add-on's pods")
-        return Consequence("may restart the add-on's pods") if change.field in SOFTWARE_FIELDS else None
+    def explain(self, plan: Plan[AddonSpec]) -> Iterator[tuple[Change, Consequence]]:
+        for change in plan.changes_to(*SOFTWARE_FIELDS):
+            verb = "replaces" if change.field == "addonVersion" else "may restart"
+            yield change, Consequence(f"{verb} the add-on's pods")
 
-    def consequence_of_deleting(self, observed: Observation[AddonSpec]) -> Consequence:
+    def explain_delete(self, observed: Observation[AddonSpec]) -> Consequence:
         if self.spec.preserve_on_delete is False:
             return Consequence("its software is removed from the cluster")
         return Consequence("its software keeps running")
@@ -258,8 +250,8 @@ class Addons(EksKind[Addon, AddonSpec]):
     def safeguards(self) -> Mapping[str, bool]:
         return {"preserveOnDelete": self.spec.preserve_on_delete is not False}
 
-    async def _schema_problems(self, target: AddonSpec, schemas: _Schemas) -> str:
-        values = parse_values(target.configuration_values)
+    async def _schema_problems(self, target: AddonSpec) -> str:
+        values, schemas = parse_values(target.configuration_values), self.setup.memory(_Schemas)
         if not values or not (version := target.addon_version or await self._api.default_version()):
             return ""
         if (key := (self.spec.name, version)) not in schemas:
@@ -268,7 +260,7 @@ class Addons(EksKind[Addon, AddonSpec]):
 
     async def create(self, plan: Plan[AddonSpec], owner: Owner, ctx: Context) -> None:
         target = self._target(plan)
-        if self._is_own_dns:
+        if await self._is_own_dns():
             await begin_trial(self.obj, None, ctx)
         await self._api.call("CreateAddon", tags=(target.tags or {}) | owner.tags, **software_params(target))
 
@@ -276,7 +268,7 @@ class Addons(EksKind[Addon, AddonSpec]):
         await self.update_tags(plan)
         if not _writes_software(plan):
             return None
-        if self._is_own_dns:
+        if plan.details.is_own_dns:
             await begin_trial(self.obj, _live(plan), ctx)
         return await self._send(self._target(plan))
 
@@ -290,7 +282,7 @@ class Addons(EksKind[Addon, AddonSpec]):
 
     async def verify(self, observed: Observation[AddonSpec], ctx: Context) -> Requeue | Repair | None:
         details: _Details = observed.details
-        if self._is_own_dns and (found := await verify_coredns(self.obj, details.live, ctx, self._send)):
+        if details.is_own_dns and (found := await verify_coredns(self.obj, details.live, ctx, self._send)):
             return found
         if repair := self._lift_rollback_mark(details, ctx):
             return repair

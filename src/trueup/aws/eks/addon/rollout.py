@@ -3,7 +3,6 @@
 Each step is saved in the status before it is taken, so a restart resumes it.
 """
 
-import time
 from collections.abc import Awaitable, Callable
 
 from trueup import Context, Requeue
@@ -11,7 +10,7 @@ from trueup.aws.eks.addon.checks import CoreDnsGuard, is_applied
 from trueup.aws.eks.addon.spec import Addon, AddonSpec, Rollback, Trial
 from trueup.coredns.cluster.canary import CanaryResult
 from trueup.coredns.cluster.stored import rollback_command
-from trueup.ext import Change, GuardSettings, Repair, Started, epoch_seconds, timestamp
+from trueup.ext import Change, Clock, GuardSettings, Repair, Started, epoch_seconds, timestamp
 
 VERIFIED = "Verified"
 
@@ -26,7 +25,7 @@ def rolled_back_message(rollback: Rollback) -> str:
 async def begin_trial(obj: Addon, live: AddonSpec | None, ctx: Context) -> None:
     if live is not None:
         await CoreDnsGuard(ctx).record_if_sound(live)
-    obj.status.trial = Trial(attempt=obj.spec.attempt, started_at=timestamp(time.time()))
+    obj.status.trial = Trial(attempt=obj.spec.attempt, started_at=timestamp(ctx.use(Clock).now()))
     obj.status.rollback = None
     ctx.condition(VERIFIED, None, "Waiting", "no pod has started since the last write")
     await ctx.save_status()
@@ -49,8 +48,11 @@ async def verify_coredns(
         unsafe = result.safety == "unsafe"
         ctx.condition(VERIFIED, False if unsafe else None, "NoNewPodAnswers", result.message)
         if trial is not None:
-            trial.waiting_since = trial.waiting_since or timestamp(time.time(), precise=True)
-            if time.time() - epoch_seconds(trial.waiting_since) < guard.settings.coredns_verify_timeout:
+            trial.waiting_since = trial.waiting_since or timestamp(ctx.use(Clock).now(), precise=True)
+            if (
+                ctx.use(Clock).now() - epoch_seconds(trial.waiting_since)
+                < guard.settings.coredns_verify_timeout
+            ):
                 ctx.reconciling("Verifying", f"waiting for a new CoreDNS pod to answer: {result.message}")
                 return soon
         # Without canaries, a write that restarts no pod can be neither proved nor faulted.

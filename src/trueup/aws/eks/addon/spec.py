@@ -8,8 +8,8 @@ from trueup import Column, Compare, Identifies, Model, Resource, Schema, WriteOn
 from trueup.aws.ack import ACK_FIELDS
 from trueup.aws.eks.addon.values import readable_values
 from trueup.aws.eks.base import ClusterName
+from trueup.aws.fields.tags import TagMap
 from trueup.aws.kind import GROUP, VERSION, AwsStatus
-from trueup.aws.tags import TagMap
 from trueup.ext import UpdateRecord, digest
 
 # The fields that UpdateAddon writes.

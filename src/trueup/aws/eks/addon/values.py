@@ -5,8 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from trueup.documents import load_documents
-from trueup.ext import TAG_PREFIX, InputError, digest
+from trueup.ext import TAG_PREFIX, InputError, digest, load_documents
 
 Values = dict[str, Any]
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from trueup import Plan
 from trueup.aws.eks.nodegroup.rules import has_custom_ami, outgrew_release
 from trueup.aws.eks.nodegroup.spec import LaunchTemplate, NodegroupSpec, ScalingConfig
-from trueup.aws.tags import visible_tags
+from trueup.aws.fields.tags import visible_tags
 from trueup.ext import to_plain
 
 _NOT_SENT = ("clusterName", "name", "force", "clientRequestToken", "tags")

@@ -3,7 +3,6 @@
 The messages become part of a Hold, so they carry no times, counts or pod names.
 """
 
-import time
 from collections.abc import Sequence
 
 from trueup import (
@@ -20,10 +19,10 @@ from trueup.aws.accounts.callers import Callers
 from trueup.aws.client.caller import Caller
 from trueup.aws.client.errors import AwsError
 from trueup.aws.eks.base import NOT_FOUND
-from trueup.aws.outlook import InstallContext
+from trueup.aws.outlook import InstallContext, Outlook
 from trueup.aws.settings import AwsSettings
 from trueup.coredns.cluster.stored import current_verdict, rollback_command
-from trueup.ext import KubeError
+from trueup.ext import Clock, KubeError
 from trueup.preflight.monitor.store import ANY_GROUP, VERDICTS, load_verdicts
 from trueup.preflight.settings import CONTROLLER as PREFLIGHT
 
@@ -54,28 +53,35 @@ _Doubt = tuple[str, str]
 
 
 async def gate(
-    aws: Caller,
-    cluster: str,
-    group: str,
-    ctx: InstallContext,
-    action: str,
-    fields: Sequence[str] = (),
-    unknowns: list[str] | None = None,
+    aws: Caller, cluster: str, group: str, ctx: Context | Outlook, action: str, fields: Sequence[str] = ()
 ) -> list[Objection]:
     """Why `action`, which disrupts the nodes of `group`, must wait.
 
-    A plan gives `unknowns`, because what its user cannot read, the operator mostly can.
+    A plan only notes what its user cannot read, because the operator mostly can.
     """
-    elsewhere = await _other_cluster(aws, cluster, ctx)
-    doubts = [elsewhere] if elsewhere else [await _dns(ctx), await _workloads(group, ctx, unknowns)]
+    install: InstallContext
+    if isinstance(ctx, Context):
+        install, unknowns = ctx, None
+    elif ctx.install is not None:
+        install, unknowns = ctx.install, ctx.unknowns
+    else:
+        ctx.unknowns.append(
+            "The node gate could not be read. If it is closed, disrupting nodes needs approval."
+        )
+        return []
+    elsewhere = await _other_cluster(aws, cluster, install)
+    doubts = [elsewhere] if elsewhere else [await _dns(install), await _workloads(group, install, unknowns)]
     doubts += [await _addon(aws, cluster, name) for name in _CRITICAL_ADDONS]
     return [
         Objection(reason, f"{action} waits: {cause}", fields=fields) for reason, cause in filter(None, doubts)
     ]
 
 
-async def own_nodes(aws: Caller, cluster: str, group: str, ctx: Context) -> list[Objection]:
+async def own_nodes(aws: Caller, cluster: str, group: str, ctx: Context | Outlook) -> list[Objection]:
     """An operator that deletes the group it runs on may never be there to create it again."""
+    if isinstance(ctx, Outlook):
+        ctx.unknowns.append("The operator refuses to replace a node group that it runs on.")
+        return []
     home = ctx.use(AwsSettings).cluster_name
     if ctx.pod_name is None or home not in (None, cluster) or not await ctx.use(Callers).is_home(aws):
         return []
@@ -147,7 +153,7 @@ async def _workloads(group: str, ctx: InstallContext, unknowns: list[str] | None
             return None
         ctx.log.warning("the preflight verdicts cannot be read", error=str(error))
         verdicts = None
-    if verdicts is None or verdicts.is_stale(time.time()):
+    if verdicts is None or verdicts.is_stale(ctx.use(Clock).now()):
         return "WorkloadsUnverified", "the preflight controller has no present verdicts. See trueup status"
     if unsafe := verdicts.unsafe_on.get(group) or verdicts.unsafe_on.get(ANY_GROUP):
         return "WorkloadsUnsafe", f"pods on its nodes would not come back: {unsafe}. See trueup preflight"

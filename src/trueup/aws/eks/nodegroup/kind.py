@@ -1,7 +1,6 @@
 """`Nodegroup`: an EKS managed node group, whose nodes are disrupted only while its pods would survive it."""
 
-from collections.abc import Awaitable, Callable, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from trueup import Context, Objection, Observation, Owner, PermanentError, Plan, Requeue
@@ -29,8 +28,8 @@ from trueup.aws.eks.nodegroup.spec import (
     NodegroupSpec,
     NodegroupUpdate,
 )
-from trueup.aws.kind import refusals
-from trueup.aws.outlook import Consequence, InstallContext, Outlook
+from trueup.aws.kind import ExportedSpec, refusals
+from trueup.aws.outlook import Consequence, Outlook
 from trueup.coredns.cluster.stored import VERDICT_RIGHTS
 from trueup.ext import Change, Started, idempotency_token
 
@@ -87,8 +86,8 @@ class Nodegroups(EksKind[Nodegroup, NodegroupSpec]):
     def bare_spec(cls, cluster: str, name: str) -> NodegroupSpec:
         return NodegroupSpec(cluster_name=cluster, name=name)
 
-    def export(self, observed: Observation[NodegroupSpec]) -> NodegroupSpec:
-        return rules.chosen(observed.state)
+    async def export(self, observed: Observation[NodegroupSpec]) -> ExportedSpec:
+        return ExportedSpec(rules.chosen(observed.state))
 
     @property
     def _group(self) -> dict[str, str]:
@@ -157,48 +156,34 @@ class Nodegroups(EksKind[Nodegroup, NodegroupSpec]):
             found.append(Objection("ForceNeedsApproval", message, fields=ROLL_FIELDS))
         return found
 
-    async def check(self, plan: Plan[NodegroupSpec], ctx: Context) -> Sequence[Objection]:
-        placement = partial(own_nodes, self.aws, self.spec.cluster_name, self.spec.name, ctx)
-        return await self._check(plan, partial(self._gate, ctx), placement)
-
-    async def preview(self, plan: Plan[NodegroupSpec], outlook: Outlook) -> Sequence[Objection]:
-        async def placement() -> list[Objection]:
-            outlook.unknowns.append("The operator refuses to replace a node group that it runs on.")
-            return []
-
-        found = await self._check(plan, partial(self._preview_gate, outlook), placement)
-        # A roll that only waits for its turn follows by itself.
-        return [objection for objection in found if objection.reason != "InProgress"]
-
-    async def _check(
-        self,
-        plan: Plan[NodegroupSpec],
-        gated: Callable[[str, Sequence[str]], Awaitable[list[Objection]]],
-        placement: Callable[[], Awaitable[list[Objection]]],
-    ) -> Sequence[Objection]:
+    async def check(self, plan: Plan[NodegroupSpec], ctx: Context | Outlook) -> Sequence[Objection]:
         if any(not objection.approvable and not objection.fields for objection in self.objections(plan)):
             return []
         if plan.action == "replace":
             return [
-                *await self.foresee(plan),
-                *await placement(),
-                *await gated("Replacing the node group", ()),
+                *await self._against_the_cluster(plan),
+                *await own_nodes(self.aws, self.spec.cluster_name, self.spec.name, ctx),
+                *await self._gate(ctx, "Replacing the node group"),
             ]
         if plan.action != "update":
-            return await self.foresee(plan)
+            return await self._against_the_cluster(plan)
         # It is a check, and so polled, because the result of a roll may show a moment after its end.
         found = [repeat] if (repeat := rules.second_roll(plan, self._last_roll())) else []
-        found += await self.foresee(plan)
+        found += await self._against_the_cluster(plan)
         if fields := rules.disruptive_fields(plan):
             paths = ", ".join(change.path for change in plan.changes_to(*fields))
-            found += await gated(f"Changing {paths} disrupts nodes, and", fields)
+            found += await self._gate(ctx, f"Changing {paths} disrupts nodes, and", fields)
         held = plan.changes_to(*(name for objection in found for name in objection.fields))
-        if plan.changes_to(*ROLL_FIELDS) and any(c not in held for c in plan.changes_to(*CONFIG_FIELDS)):
+        is_second = plan.changes_to(*ROLL_FIELDS) and any(
+            c not in held for c in plan.changes_to(*CONFIG_FIELDS)
+        )
+        # A roll that only waits for its turn follows by itself, so a plan says nothing of it.
+        if is_second and isinstance(ctx, Context):
             message = "EKS runs one update at a time, and the configuration goes first"
             found.append(Objection("InProgress", message, fields=ROLL_FIELDS, approvable=False))
         return found
 
-    async def foresee(self, plan: Plan[NodegroupSpec]) -> Sequence[Objection]:
+    async def _against_the_cluster(self, plan: Plan[NodegroupSpec]) -> Sequence[Objection]:
         if plan.action not in ("create", "replace") and not plan.changes_to("version"):
             return ()
         cluster = (await self.aws.call("eks", "DescribeCluster", name=self.spec.cluster_name))["cluster"]
@@ -208,38 +193,20 @@ class Nodegroups(EksKind[Nodegroup, NodegroupSpec]):
         template = rules.template_problem(spec, old) if old else None
         return refusals([*rules.version_problems(spec, old, cluster["version"]), template])
 
-    async def check_delete(self, observed: Observation[NodegroupSpec], ctx: Context) -> Sequence[Objection]:
+    async def check_delete(
+        self, observed: Observation[NodegroupSpec], ctx: Context | Outlook
+    ) -> Sequence[Objection]:
         return await self._gate(ctx, "Deleting the node group")
 
-    async def preview_delete(
-        self, observed: Observation[NodegroupSpec], outlook: Outlook
-    ) -> Sequence[Objection]:
-        return await self._preview_gate(outlook, "Deleting the node group", ())
+    def explain(self, plan: Plan[NodegroupSpec]) -> Iterator[tuple[Change | None, Consequence | None]]:
+        if rules.outgrew_release(self.spec):
+            yield None, Consequence(_OUTGROWN)
+        yield from ((change, _consequence(plan, change)) for change in plan.changes)
 
-    async def _preview_gate(self, outlook: Outlook, action: str, fields: Sequence[str]) -> list[Objection]:
-        if outlook.install is not None:
-            cluster, group = self.spec.cluster_name, self.spec.name
-            return await gate(self.aws, cluster, group, outlook.install, action, fields, outlook.unknowns)
-        outlook.unknowns.append(
-            "The node gate could not be read. If it is closed, disrupting nodes needs approval."
-        )
-        return []
-
-    def consequence(self, plan: Plan[NodegroupSpec], change: Change) -> Consequence | None:
-        if change.field in rules.disruptive_fields(plan):
-            if change.field.startswith("scalingConfig"):
-                return Consequence("removes nodes, without regard to PodDisruptionBudgets")
-            if change.field == "taints" and change.desired and change.desired["effect"] == "NO_EXECUTE":
-                return Consequence("evicts every pod that does not tolerate it")
-        return Consequence("rolls every node") if change in plan.changes_to(*ROLL_FIELDS) else None
-
-    def consequence_of_deleting(self, observed: Observation[NodegroupSpec]) -> Consequence:
+    def explain_delete(self, observed: Observation[NodegroupSpec]) -> Consequence:
         return Consequence("every node of the group is drained and terminated")
 
-    def remarks(self) -> Sequence[str]:
-        return [_OUTGROWN] if rules.outgrew_release(self.spec) else []
-
-    async def _gate(self, ctx: InstallContext, action: str, fields: Sequence[str] = ()) -> list[Objection]:
+    async def _gate(self, ctx: Context | Outlook, action: str, fields: Sequence[str] = ()) -> list[Objection]:
         return await gate(self.aws, self.spec.cluster_name, self.spec.name, ctx, action, fields)
 
     async def create(self, plan: Plan[NodegroupSpec], owner: Owner, ctx: Context) -> None:
@@ -283,6 +250,15 @@ class Nodegroups(EksKind[Nodegroup, NodegroupSpec]):
         elif rules.outgrew_release(self.spec):
             ctx.ready("InSync", _OUTGROWN)
         return None
+
+
+def _consequence(plan: Plan[NodegroupSpec], change: Change) -> Consequence | None:
+    if change.field in rules.disruptive_fields(plan):
+        if change.field.startswith("scalingConfig"):
+            return Consequence("removes nodes, without regard to PodDisruptionBudgets")
+        if change.field == "taints" and change.desired and change.desired["effect"] == "NO_EXECUTE":
+            return Consequence("evicts every pod that does not tolerate it")
+    return Consequence("rolls every node") if change in plan.changes_to(*ROLL_FIELDS) else None
 
 
 def _trouble(details: EksDetails) -> str:

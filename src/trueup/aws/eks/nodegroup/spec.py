@@ -6,10 +6,10 @@ from msgspec import field
 
 from trueup import Column, Compare, Fixed, Identifies, Members, Model, Resource, Schema, WriteOnly, as_set
 from trueup.aws.ack import ACK_FIELDS
-from trueup.aws.blanks import BlankIsUnset
 from trueup.aws.eks.base import ClusterName
+from trueup.aws.fields.blanks import BlankIsUnset
+from trueup.aws.fields.tags import TagMap
 from trueup.aws.kind import GROUP, VERSION, AwsStatus
-from trueup.aws.tags import TagMap
 from trueup.ext import UpdateRecord, UpdateState
 
 # The fields of UpdateNodegroupConfig, and those of UpdateNodegroupVersion, which replaces every node.

@@ -1,14 +1,15 @@
 """Plans the manifests of the AWS kinds against the cluster and AWS."""
 
 import asyncio
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from trueup import Key, Resource, TrueupError, Watch
+from trueup import Key, Model, Plan, Resource, TrueupError, Watch
 from trueup.aws.kind import AwsKind
-from trueup.ext import DELETION_POLICY, Change
+from trueup.aws.outlook import Consequence
+from trueup.ext import DELETION_POLICY, Change, to_plain
 from trueup.managed.lifecycle.records import resource_names, takes_back
 from trueup.managed.planning.decide import decide, forecast
 from trueup.managed.planning.decisions import Read
@@ -28,16 +29,17 @@ from trueup.operations.plan.managed.references import PlannedNeighbours
 from trueup.operations.plan.preview import Entry, fill_in, refused_changes
 from trueup.operations.plan.weakening import weakened, withdrawn
 
-Subject = tuple[Entry, AwsKind[Any, Any]]
+AppliedObject = tuple[Entry, AwsKind[Any, Any]]
 
+_SENT = Consequence("the Secret's value is sent to AWS, unless it is the same")
 _TRUST_UNKNOWN = (
     "EKS kinds, generated kinds and adoption need a namespace that the operator trusts, which is not checked."
 )
 
 
-async def plan_applied(edit: Edit, around: PlannedNeighbours) -> list[Subject]:
+async def plan_applied(edit: Edit, around: PlannedNeighbours) -> list[AppliedObject]:
     """Each kind is left with its object as it would be once applied. Targets come before their referrers."""
-    kinds, subjects = {kind.resource: kind for kind in edit.kinds}, list[Subject]()
+    kinds, subjects = {kind.resource: kind for kind in edit.kinds}, list[AppliedObject]()
     leaving = {resource: await edit.leaving(Watch(resource)) for resource in kinds}
     declared: dict[tuple[type, str], set[str]] = {}
     for manifest in (each for each in edit.manifests.found if type(each.obj) in kinds):
@@ -119,11 +121,12 @@ async def _fill(
         if plan and plan.action != "none" and has_unknowns(kind):
             edit.note("Objects with values that are known after apply were not checked against AWS's rules.")
         elif plan and plan.action != "none" and not facts.policy.read_only:
-            check = partial(kind.preview, facts.plan())
+            check = partial(kind.check, facts.plan())
             facts = await checked(edit, facts, check, leaving=leaving, declared=declared)
     fill_in(entry, facts)
     if facts.is_observed:
         _explain(entry, facts, kind)
+        _show_new_secrets(entry, kind, earlier_spec)
         _offer(entry, facts, kind, around)
         is_new = obj.status.ownership is None
         if (
@@ -151,15 +154,40 @@ async def weakened_since(
 def _explain(entry: Entry, facts: Facts[Any], kind: AwsKind[Any, Any]) -> None:
     if facts.observed is None or facts.policy.read_only:
         return
-    entry.messages += kind.remarks()
-    if entry.action == "update":
-        plan = facts.plan()
-        for change in entry.changes:
-            if consequence := kind.consequence(plan, change):
-                entry.consequences[change.path] = consequence
-                entry.weakened += [change] if consequence.weakens_guard else []
-    elif entry.action == "replace" and entry.runs:
-        entry.tell(kind.consequence_of_deleting(facts.observed))
+    plan = facts.plan() if entry.action == "update" else Plan("none", (), kind.spec, None, {})
+    for change, consequence in kind.explain(plan):
+        if consequence and change is None:
+            entry.messages.append(consequence.text)
+        elif consequence and change:
+            entry.consequences[change.path] = consequence
+            entry.weakened += [change] if consequence.weakens_guard else []
+    if entry.action == "replace" and entry.runs:
+        entry.tell(kind.explain_delete(facts.observed))
+
+
+def _show_new_secrets(entry: Entry, kind: AwsKind[Any, Any], earlier_spec: Model | None) -> None:
+    """The Secrets are not read, so another one is taken to hold another value."""
+    if earlier_spec is None or not entry.runs or entry.action not in ("none", "update"):
+        return
+    before, after = (
+        dict(each for name in kind.secret_fields for each in _secrets_in(name, to_plain(spec).get(name)))
+        for spec in (earlier_spec, kind.obj.spec)
+    )
+    if new := tuple(
+        Change(path, before.get(path), one) for path, one in after.items() if one != before.get(path)
+    ):
+        entry.action, entry.changes = "update", [*entry.changes, *new]
+        explained = kind.explain(Plan("update", new, kind.spec, None, {}))
+        said = {change.path: found for change, found in explained if change}
+        entry.consequences |= {change.path: said.get(change.path) or _SENT for change in new}
+
+
+def _secrets_in(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """The field names one Secret and its key, or maps properties to those."""
+    if value and all(isinstance(each, dict) for each in value.values()):
+        yield from ((f"{path}.{name}", each) for name, each in value.items())
+    elif value:
+        yield path, value
 
 
 def _offer(entry: Entry, facts: Facts[Any], kind: AwsKind[Any, Any], around: PlannedNeighbours) -> None:
@@ -173,7 +201,7 @@ def _offer(entry: Entry, facts: Facts[Any], kind: AwsKind[Any, Any], around: Pla
         around.planned(kind, is_new=is_new)
 
 
-def _mark_duplicates(subjects: Sequence[Subject]) -> None:
+def _mark_duplicates(subjects: Sequence[AppliedObject]) -> None:
     first: dict[tuple[object, ...], Entry] = {}
     for entry, kind in subjects:
         claims: list[tuple[object, ...]] = [("defines the same object", kind.resource, entry.object)]

@@ -80,22 +80,15 @@ async def first_facts(edit: Edit, kind: AwsKind[Any, Any]) -> Facts[Any]:
     )
 
 
-async def read_adoption(edit: Edit, kind: AwsKind[Any, Any]) -> None:
-    account = await edit.session.account_for(kind.obj.metadata.namespace, kind.account_name)
-    kind.adoption_allowed = account is not None and account.spec.allow_adoption
-
-
 async def observe(edit: Edit, entry: Entry, facts: Facts[Any], around: PlannedNeighbours) -> Facts[Any]:
     session, kind = edit.session, facts.kind
     assert isinstance(kind, AwsKind)
-    await session.admit(kind)
-    await session.connect(kind)
-    await read_adoption(edit, kind)
+    objects = (await edit.live(Watch(kind.resource))).values() if kind.is_generated else ()
+    setup = await session.setup(type(kind), kind.obj.metadata.namespace)
+    await session.connect(kind, replace(setup, objects=objects))
     await around.load(kind.obj)
     await resolve(kind, around)
     forget_former(kind.obj)  # As it will be once the plan has been carried out.
-    if kind.is_generated:
-        kind.others = (await edit.live(Watch(kind.resource))).values()
     entry.resource = kind.identity_of(kind.obj)
     # What is named after a resource that does not exist yet cannot exist either.
     is_ahead = has_unknowns(kind) and entry.resource == unnamed(kind.obj.key)
@@ -157,7 +150,6 @@ async def checked(
     """With what the kind's live check objects to."""
     outlook = Outlook(
         owner_id=facts.owner.id or edit.install_serving(facts.kind.obj.metadata.namespace) or "",
-        may_adopt=facts.may_adopt,
         exempt=facts.exempt,
         install=await _install(edit) if facts.kind.privileged else None,
         leaving=leaving,

@@ -9,7 +9,14 @@ from trueup.ext import UNKNOWN, UnavailableError
 from trueup.kube.errors import Forbidden
 from trueup.managed.kind import Kind
 from trueup.managed.lifecycle.records import deleted_objects
-from trueup.managed.references.resolution import Offer, Referrer, offer_of, referrers_of, targets_of
+from trueup.managed.references.resolution import (
+    Offer,
+    Referrer,
+    in_the_way,
+    offer_of,
+    referrers_of,
+    targets_of,
+)
 from trueup.managed.references.syntax import references_in
 from trueup.operations.plan.edit import Edit, text_map
 
@@ -85,7 +92,8 @@ class PlannedNeighbours:
         return None if key in edit.dropped(ConfigMap) else found
 
     def referrers(self, kind: Kind, obj: Resource) -> list[Referrer]:
-        return referrers_of(kind, obj, [*(self._objects | self._applied).values(), *self._in_recovery], self)
+        found = referrers_of(kind, obj, [*(self._objects | self._applied).values(), *self._in_recovery], self)
+        return in_the_way(obj, found, self)
 
     def dragged_along(self, kind: Kind, obj: Resource) -> Iterator[Referrer]:
         """Those that refer to it, and those that refer to them."""

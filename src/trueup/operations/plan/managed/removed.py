@@ -9,7 +9,7 @@ from typing import Any
 
 from trueup import Key, Resource, Settings, TrueupError, Watch
 from trueup.aws.kind import AwsKind, KindClass
-from trueup.ext import Deletion, GuardSettings, Ledger, read_policy, readable, timestamp
+from trueup.ext import Deletion, GuardSettings, Ledger, Unreadable, read_policy, readable, timestamp
 from trueup.guards.holds import Hold
 from trueup.guards.policy import DELETION_POLICY, DELETION_PROTECTION
 from trueup.kube.model.objects import Condition
@@ -17,6 +17,7 @@ from trueup.managed.kind import Kind
 from trueup.managed.lifecycle.approvals import approves
 from trueup.managed.lifecycle.claims import may_have_it
 from trueup.managed.lifecycle.deletions import ledger_record
+from trueup.managed.ownership.duplicates import is_rival
 from trueup.managed.planning.burst import burst_of, deletion_of, group_of, nomination_of
 from trueup.managed.planning.decide import forecast
 from trueup.managed.planning.decisions import Defer, Read, Release, Retain, Wait
@@ -24,7 +25,7 @@ from trueup.managed.planning.facts import Claims, Facts
 from trueup.managed.status import FINALIZER, is_terminating
 from trueup.operations.plan.brake import announce, foretell
 from trueup.operations.plan.edit import Edit
-from trueup.operations.plan.managed.applied import Subject, weakened_since
+from trueup.operations.plan.managed.applied import AppliedObject, weakened_since
 from trueup.operations.plan.managed.facts import (
     AT_ONCE,
     checked,
@@ -32,7 +33,6 @@ from trueup.operations.plan.managed.facts import (
     from_base,
     is_served,
     observe,
-    read_adoption,
     report_failure,
 )
 from trueup.operations.plan.managed.references import PlannedNeighbours
@@ -51,7 +51,9 @@ class _Going:
     is_due: bool = True
 
 
-async def plan_removed(edit: Edit, applied: Sequence[Subject], around: PlannedNeighbours) -> list[Entry]:
+async def plan_removed(
+    edit: Edit, applied: Sequence[AppliedObject], around: PlannedNeighbours
+) -> list[Entry]:
     entries: list[Entry] = []
     for group in dict.fromkeys(map(group_of, edit.kinds)):
         peers = [cls for cls in edit.kinds if group_of(cls) == group]
@@ -77,7 +79,7 @@ class _Group:
     def __init__(
         self,
         edit: Edit,
-        applied: Sequence[Subject],
+        applied: Sequence[AppliedObject],
         leaving: dict[KindClass, dict[Key, str]],
         around: PlannedNeighbours,
     ) -> None:
@@ -179,9 +181,14 @@ class _Group:
 
     async def _rival(self, entry: Entry, facts: Facts[Any], kind: AwsKind[Any, Any]) -> Key | None:
         """A namesake that is new in the manifests is the same object under another name."""
-        cls, here = type(kind), kind.location(kind.obj)
-        for key, other in self._namesakes(cls, cls.identities_of(kind.obj)):
-            if here and cls.location(other) not in (None, here):
+        cls = type(kind)
+        unreadable = [
+            (key, obj)
+            for key, obj in self.edit.listings.objects[cls.resource].items()
+            if isinstance(obj, Unreadable) and key not in self.staying[cls] and key not in self.leaving[cls]
+        ]
+        for key, other in (*self._namesakes(cls, cls.identities_of(kind.obj)), *unreadable):
+            if not await is_rival(other, kind, self.edit.session.client):
                 continue
             if (new := self.applied.get((cls, key))) and key not in self.edit.was(cls.resource):
                 entry.renamed_to, new[0].renamed_from = new[0].object, entry.object
@@ -201,9 +208,12 @@ class _Group:
             owner_id = facts.owner.id or edit.owner_id(kind.obj.metadata.namespace) or ""
             return any(approves(hold, owner_id, kind.obj.api, key) for hold in await self._holds())
 
+        async def read_adoption(moved: AwsKind[Any, Any]) -> None:
+            moved.adoption_allowed = (await edit.session.setup(type(moved), rival.namespace)).may_adopt
+
         # Without the operator's settings, every namespace is taken to be trusted.
         home = edit.session.operator_namespace or rival.namespace
-        return await may_have_it(rival, kind, facts.settings, home, is_approved, partial(read_adoption, edit))
+        return await may_have_it(rival, kind, facts.settings, home, is_approved, read_adoption)
 
     async def _holds(self) -> Sequence[Hold]:
         edit = self.edit
@@ -243,11 +253,11 @@ class _Group:
         observed = facts.observed
         assert observed is not None
         announce(entry, facts.settings.delay_before_deleting(stateful=kind.stateful), window)
-        facts = await checked(self.edit, facts, partial(kind.preview_delete, observed), leaving=leaving)
+        facts = await checked(self.edit, facts, partial(kind.check_delete, observed), leaving=leaving)
         entry.object_to(forecast(facts)[0].objections)
         if deletion := self._deletion(facts):
             self.going.append(_Going(entry, deletion, facts.owner.id, window, is_due=entry.runs))
-        entry.tell(kind.consequence_of_deleting(observed))
+        entry.tell(kind.explain_delete(observed))
 
     def _deletion(self, facts: Facts[Any]) -> Deletion | None:
         return deletion_of(type(facts.kind), facts.kind.obj, nomination_of(facts), self.around.kinds)

@@ -2,10 +2,10 @@
 
 from msgspec.structs import replace
 
-from trueup.aws.rds import storage
 from trueup.aws.rds.api import Instance
+from trueup.aws.rds.planning import storage
+from trueup.aws.rds.planning.versions import major_of
 from trueup.aws.rds.spec import DBInstanceSpec, is_default_group
-from trueup.aws.rds.versions import major_of
 from trueup.ext import fields_of, make_plan
 
 _SOURCE_DECIDES = """

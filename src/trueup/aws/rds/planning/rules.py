@@ -8,10 +8,10 @@ from msgspec.structs import replace as respec
 
 from trueup import Objection, PermanentError, Plan
 from trueup.aws.kind import refusals
-from trueup.aws.rds import storage
 from trueup.aws.rds.api import Instance, upgrades_major_version
+from trueup.aws.rds.planning import storage
+from trueup.aws.rds.planning.versions import is_major_upgrade
 from trueup.aws.rds.spec import DBInstanceSpec, UnsupportedField, is_default_group
-from trueup.aws.rds.versions import is_major_upgrade
 from trueup.ext import fields_of, make_plan, show_value
 
 # RDS adds states, so any that is not named here counts as one that will pass.

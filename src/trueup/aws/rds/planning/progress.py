@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from trueup.aws.rds import rules
 from trueup.aws.rds.api import Instance
+from trueup.aws.rds.planning import rules
 from trueup.aws.rds.spec import Modification
 from trueup.ext import digest, epoch_seconds, timestamp, to_plain
 

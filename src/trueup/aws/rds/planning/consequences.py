@@ -1,7 +1,7 @@
 """When RDS makes a change, and what that does to a running database. Pure."""
 
 from trueup.aws.outlook import Consequence
-from trueup.aws.rds.progress import deferred
+from trueup.aws.rds.planning.progress import deferred
 from trueup.ext import Change
 
 # From the API reference of ModifyDBInstance.
