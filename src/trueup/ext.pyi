@@ -16,6 +16,7 @@ from trueup.guards.changes import Change as Change
 from trueup.guards.changes import show_value as show_value
 from trueup.guards.crds import crd_right as crd_right
 from trueup.guards.crds import installed_crd as installed_crd
+from trueup.guards.delay import DeletionDelay as DeletionDelay
 from trueup.guards.holds import HOLD_RIGHTS as HOLD_RIGHTS
 from trueup.guards.holds import HeldChange as HeldChange
 from trueup.guards.holds import hold_watch as hold_watch

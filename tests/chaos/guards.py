@@ -70,9 +70,9 @@ def _(real, facts):
     return real(_with_policy(facts, protected=False))
 
 
-@without("deletion-delay", "KEPT", "managed.planning.decide:_guard_deletion")
-def _(real, facts):
-    return real(dataclasses.replace(facts, delay_left=0.0))
+@without("deletion-delay", "KEPT", "guards.delay:DeletionDelay.left")
+def _(real, *args):
+    return 0.0
 
 
 @without("owner-at-delete", "KEPT", "managed.planning.facts:Facts.is_anothers")

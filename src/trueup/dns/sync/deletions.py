@@ -13,7 +13,7 @@ from trueup.dns.planning.planner import Loss
 from trueup.dns.provider import Zone
 from trueup.dns.sync.state import LONGEST_MESSAGE, DelayedDeletion, StateStore
 from trueup.dns.sync.tallies import Tallies
-from trueup.ext import Brake, Burst, Clock, Deletion, GuardSettings, HeldChange, digest
+from trueup.ext import Brake, Burst, Clock, Deletion, DeletionDelay, GuardSettings, HeldChange, digest
 
 _MOST_LOGGED, _MOST_SOURCES_SHOWN = 4000, 100
 # The kind of a record whose marker names no source.
@@ -91,8 +91,9 @@ class DeletionGate:
         self._confirm, self._on_delayed = confirm, on_delayed
         self._brake = Brake(ctx, "dns", store, holds=use_holds)
         self._brake.approved_digest = approved_digest
-        # By the guards' clock, for the delay, and by the event loop's, which the watches go by.
-        self._first_seen: dict[tuple[str, str], tuple[float, float]] = {}
+        self._delay = DeletionDelay()
+        # When each deletion was first planned, by the event loop's clock, which the watches go by.
+        self._planned_at: dict[tuple[str, str], float] = {}
         self._announced = ""
         self._tallies = Tallies(ctx, store, catch_up) if store.is_shared else None
 
@@ -107,10 +108,14 @@ class DeletionGate:
         is_whole: bool = True,
     ) -> float | None:
         """Moves deletions into `cleared`, and says when to look again."""
-        now = self._ctx.use(Clock).monotonic(), asyncio.get_running_loop().time()
-        new = [each for each in pending if each.key not in self._first_seen]
-        self._first_seen = {each.key: self._first_seen.get(each.key, now) for each in pending}
-        self.cleared &= self._first_seen.keys()
+        now, loop_time = self._ctx.use(Clock).monotonic(), asyncio.get_running_loop().time()
+        settings = self._ctx.use(GuardSettings)
+        delay = settings.delay_before_deleting()
+        new = [each for each in pending if each.key not in self._planned_at]
+        self._planned_at = {each.key: self._planned_at.get(each.key, loop_time) for each in pending}
+        left = {key: self._delay.left(key, delay, now) for key in self._planned_at}
+        self._delay.keep_only(left)
+        self.cleared &= left.keys()
         self.failures = {key: cause for key, cause in self.failures.items() if key in self.cleared}
         if not (pending or self._store.loaded or self._tallies):
             return None
@@ -120,11 +125,10 @@ class DeletionGate:
             await self._store.reload()
         await self._store.resume_hold(pending)
         ledger = await self._store.load()
-        settings = self._ctx.use(GuardSettings)
-        if (delay := settings.delay_before_deleting()) and not settings.dry_run:
+        if delay and not settings.dry_run:
             self._on_delayed([each for each in new if ledger.state_of(each) is None])
         waiting = [each for each in pending if ledger.state_of(each) in (None, "held", "approved")]
-        due, wait = self._due(waiting, *now, caught_up_to)
+        due, wait = self._due(waiting, left, loop_time, caught_up_to)
         burst = Burst(deletions=pending, survivors=survivors, noun="records", whole="DNS", is_whole=is_whole)
         if tallies:
             tallies.answer(pending, survivors, caught_up_to, is_idle=is_idle)
@@ -150,18 +154,17 @@ class DeletionGate:
         return wait
 
     def _due(
-        self, waiting: Sequence[RecordDeletion], now: float, loop_time: float, caught_up_to: float
+        self,
+        waiting: Sequence[RecordDeletion],
+        left: Mapping[tuple[str, str], float],
+        loop_time: float,
+        caught_up_to: float,
     ) -> tuple[list[RecordDeletion], float | None]:
         """Those that may go, and the wait for the others. A watch that lags may hide a name's next source."""
-        delay = self._ctx.use(GuardSettings).delay_before_deleting()
-        seen = [self._first_seen[each.key] for each in waiting]
-        due = [
-            each
-            for each, (at, loop_at) in zip(waiting, seen, strict=True)
-            if at + delay <= now and loop_at <= caught_up_to
-        ]
-        waits = [at + delay - now for at, _ in seen if at + delay > now]
-        if doubted := [loop_at for _, loop_at in seen if loop_at > caught_up_to]:
+        delay, planned_at = self._ctx.use(GuardSettings).delay_before_deleting(), self._planned_at
+        due = [each for each in waiting if not left[each.key] and planned_at[each.key] <= caught_up_to]
+        waits = [left[each.key] for each in waiting if left[each.key]]
+        if doubted := [planned_at[each.key] for each in waiting if planned_at[each.key] > caught_up_to]:
             # Asked halfway, so that a stream of deletions shares few requests and none is held up.
             if (until_asking := min(doubted) + delay / 2 - loop_time) <= 0:
                 self._catch_up(min(doubted))

@@ -13,6 +13,7 @@ from trueup.clock import Clock
 from trueup.errors import TrueupError
 from trueup.guards.brake import Brake, BrakeReview
 from trueup.guards.brake_rules import Deletion, DeletionState, Ledger, place
+from trueup.guards.delay import DeletionDelay
 from trueup.guards.holds import Hold
 from trueup.kube.client.client import Client
 from trueup.kube.errors import Conflict, Forbidden
@@ -49,10 +50,6 @@ def _terminating(obj: Resource) -> Iterable[str]:
 
 
 TERMINATING_INDEX: dict[str, Indexer[Resource]] = {"terminating": _terminating}
-
-
-class _FirstSeen(dict[str, float]):
-    """When this leader first saw each deletion, by UID. A new leader starts the delay again."""
 
 
 class Deletions:
@@ -106,11 +103,8 @@ class Deletions:
     def delay_left(self, facts: Facts[Any], ctx: ControllerContext) -> float | None:
         if not self._sees_everything(type(facts.kind)):
             return None
-        now, delay = (
-            ctx.use(Clock).monotonic(),
-            facts.settings.delay_before_deleting(stateful=facts.kind.stateful),
-        )
-        return max(0.0, ctx.memory(_FirstSeen).setdefault(facts.kind.obj.metadata.uid, now) + delay - now)
+        delay = facts.settings.delay_before_deleting(stateful=facts.kind.stateful)
+        return ctx.memory(DeletionDelay).left(facts.kind.obj.metadata.uid, delay, ctx.use(Clock).monotonic())
 
     async def ask(self, kind: ManagedKind[Any, Any], ctx: Context) -> BrakeAnswer:
         """`go` has already been counted."""
@@ -172,8 +166,7 @@ class Deletions:
             self._nominated = {uid: found for uid, found in self._nominated.items() if uid in known}
             self._held = {uid: hold for uid, hold in self._held.items() if uid in known}
             for ctx in self.controllers.values():
-                for uid in (first_seen := ctx.memory(_FirstSeen)).keys() - known:
-                    del first_seen[uid]
+                ctx.memory(DeletionDelay).keep_only(known)
             for group, kind in {
                 group_of(kind): kind for kind in self.controllers if self._shards.has_first
             }.items():
