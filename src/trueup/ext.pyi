@@ -56,6 +56,7 @@ from trueup.kube.schema.validation import suggestion as suggestion
 from trueup.kube.schema.validation import violations as violations
 from trueup.managed.kind import Repair as Repair
 from trueup.managed.kind import ShownCondition as ShownCondition
+from trueup.managed.kind import resolved_spec as resolved_spec
 from trueup.managed.kind import unnamed as unnamed
 from trueup.managed.lifecycle.neighbours import CONFIG_MAP_WATCH as CONFIG_MAP_WATCH
 from trueup.managed.ownership.tags import TAG_PREFIX as TAG_PREFIX

@@ -14,7 +14,7 @@ from trueup.guards.policy import Annotation
 from trueup.kube.model.objects import Key, Model, R, Resource
 from trueup.managed import updates
 from trueup.managed.ownership.tags import Owner
-from trueup.managed.planning.diff import Plan, S, identity_of, make_plan
+from trueup.managed.planning.diff import Plan, S, identity_parts, make_plan
 from trueup.managed.references.syntax import UNKNOWN, filled_in, has_reference
 from trueup.managed.updates import Started
 from trueup.runtime.context import Context
@@ -76,9 +76,14 @@ class ShownCondition(NamedTuple):
     warning: tuple[str, str] | None = None
 
 
+def resolved_spec(obj: Any) -> Any:
+    """An object's spec, with the values that its references last had."""
+    return filled_in(obj, obj.status.references)
+
+
 def is_name_open(spec: Model) -> bool:
     """Whether the resource's name still waits for a reference."""
-    return any(has_reference(part) or UNKNOWN in part for part in identity_of(spec))
+    return any(has_reference(part) or UNKNOWN in part for part in identity_parts(spec))
 
 
 def unnamed(key: Key) -> str:
@@ -106,18 +111,12 @@ class ManagedKind(abc.ABC, Generic[R, S]):
 
     def __init__(self, obj: R) -> None:
         self.obj = obj
-        self.spec = self.spec_of(obj)
-
-    @classmethod
-    def spec_of(cls, obj: R) -> S:
-        """The spec, with the values that its references last had."""
-        spec: S = filled_in(obj, obj.status.references)  # type: ignore[attr-defined]
-        return spec
+        self.spec: S = resolved_spec(obj)
 
     @classmethod
     def identity_of(cls, obj: R) -> str:
         """The name of the object's resource. While that is not known, it names the object."""
-        spec = cls.spec_of(obj)
+        spec = resolved_spec(obj)
         return unnamed(obj.key) if obj.api.referable and is_name_open(spec) else cls.identity(spec)
 
     @classmethod
@@ -133,7 +132,7 @@ class ManagedKind(abc.ABC, Generic[R, S]):
     @classmethod
     def identity(cls, spec: S) -> str:
         """The resource's name. Two specs with the same identity mean the same resource."""
-        return "/".join(identity_of(spec))
+        return "/".join(identity_parts(spec))
 
     @classmethod
     def location(cls, obj: R) -> str | None:

@@ -27,7 +27,7 @@ from trueup.kube.model.decoding import decode_metadata, decode_object, readable
 from trueup.kube.model.objects import Api, Key, Metadata, Model, to_manifest
 from trueup.kube.schema.validation import suggestion
 from trueup.managed.ownership.tags import OWNER_TAGS, TAG_PREFIX, Owner
-from trueup.managed.planning.diff import identity_of
+from trueup.managed.planning.diff import identity_parts
 from trueup.managed.status import FINALIZER
 from trueup.operations.connection.session import Session
 
@@ -61,7 +61,7 @@ def kind_named(word: str) -> KindClass:
 
 def object_name(spec: Model, name: str | None = None) -> str:
     """The resource's own name if that is valid. Otherwise a digest keeps similar names apart."""
-    parts = (name,) if name else identity_of(spec)
+    parts = (name,) if name else identity_parts(spec)
     slug = re.sub(r"[^a-z0-9]+", "-", re.split("[/:]", parts[-1])[-1].lower())[:54].strip("-")
     if re.fullmatch(r"[a-z0-9]+((-+|\.)[a-z0-9]+)*", parts[-1]) and len(parts[-1]) <= 63:
         return parts[-1]

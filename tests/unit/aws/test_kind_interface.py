@@ -36,7 +36,7 @@ def hooks_of(kind):
 def test_the_interface_does_not_grow_unnoticed():
     """Each name is a promise, so add one only when no other will do."""
     assert hooks_of(ManagedKind) == {
-        *("identity", "identity_of", "identities_of", "spec_of", "location", "attributes"),
+        *("identity", "identity_of", "identities_of", "location", "attributes"),
         *("essential_role", "aliases", "connect", "desired", "make_plan", "objections", "show"),
         *("observe", "follow_update", "check", "check_delete", "verify", "while_stalled"),
         *("create", "update", "delete", "mark_owner", "claim"),

@@ -16,7 +16,7 @@ from trueup.dns.model.records import (
     is_within,
     satisfies,
 )
-from trueup.dns.planning.desired import Claim, DesiredIndex, DesiredRecords, WatchState
+from trueup.dns.planning.desired import DesiredIndex, DesiredRecords, NameClaim, WatchState
 from trueup.dns.planning.planner import Planner
 from trueup.dns.planning.record_ownership import ownership_of
 from trueup.dns.provider import Zone
@@ -105,7 +105,7 @@ def test_one_pass_converges_and_touches_nothing_foreign(entries, claims, format,
     desired = DesiredIndex(lambda source: WatchState.CURRENT)
     desired.zones = {"": [ZONE]}
     for source in SOURCES:
-        desired.put(source, DesiredRecords([Claim(by, record) for by, record in claims if by == source]))
+        desired.put(source, DesiredRecords([NameClaim(by, record) for by, record in claims if by == source]))
     planner = Planner(desired, DnsSettings(**format, **mode), "us")
     zone = build_zone(entries, planner.names)
 

@@ -15,7 +15,7 @@ from trueup.digests import digest
 from trueup.dns.model.declarations import SourceRef
 from trueup.dns.model.ownership_txt import marker_record
 from trueup.dns.model.records import RecordSet, ZoneRecords
-from trueup.dns.planning.desired import Claim, DesiredIndex, DesiredRecords, WatchState
+from trueup.dns.planning.desired import DesiredIndex, DesiredRecords, NameClaim, WatchState
 from trueup.dns.planning.guarded import GuardedPlanner
 from trueup.dns.planning.planner import Loss
 from trueup.dns.planning.source_policy import SourcePolicies
@@ -50,31 +50,37 @@ def planner_for(*claims, stale=(), **settings):
 
 
 def test_a_mistyped_zone_id_deletes_nothing():
-    plan = planner_for(Claim(ONE, SHOP, zone_id="TYPO")).plan(ZONE, ZoneRecords(owned(SHOP, ONE)), SHOP.name)
+    plan = planner_for(NameClaim(ONE, SHOP, zone_id="TYPO")).plan(
+        ZONE, ZoneRecords(owned(SHOP, ONE)), SHOP.name
+    )
     assert (plan.removals, len(plan.spared)) == ([], 1)
 
 
 def test_a_shared_record_stays_while_its_other_claimant_cannot_be_seen():
-    plan = planner_for(Claim(TWO, SHOP), stale=[TWO]).plan(ZONE, ZoneRecords(owned(SHOP, ONE)), SHOP.name)
+    plan = planner_for(NameClaim(TWO, SHOP), stale=[TWO]).plan(ZONE, ZoneRecords(owned(SHOP, ONE)), SHOP.name)
     assert (plan.removals, len(plan.spared)) == ([], 1)
 
 
 def test_a_marker_cannot_be_declared():
     forged = owned(SHOP, ONE)[1]
-    plan = planner_for(Claim(ONE, forged)).plan(ZONE, ZoneRecords([SHOP]), forged.name)
+    plan = planner_for(NameClaim(ONE, forged)).plan(ZONE, ZoneRecords([SHOP]), forged.name)
     assert (plan.writes, [event.reason for _, event in plan.refusals]) == ([], ["InvalidRecord"])
 
 
 def test_migration_leaves_an_excluded_type_alone():
     mail = RecordSet(SHOP.name, "MX", ("1 mail.example.net",), 300)
-    wanted = Claim(ONE, RecordSet(SHOP.name, "CNAME", ("shop.example.net",)))
+    wanted = NameClaim(ONE, RecordSet(SHOP.name, "CNAME", ("shop.example.net",)))
     planner = planner_for(wanted, migrate_from_txt_owner="old", exclude_record_types=("MX",))
     assert planner.plan(ZONE, ZoneRecords(owned(mail, ONE, "old")), SHOP.name).writes == []
 
 
 def test_a_marker_makes_way_for_a_wanted_name():
     first, second = (RecordSet(f"{x}.example.com", "CNAME", ("example.net",)) for x in ("x", "cname-x"))
-    (write,) = planner_for(Claim(ONE, first), Claim(TWO, second)).plan(ZONE, ZoneRecords(), first.name).writes
+    (write,) = (
+        planner_for(NameClaim(ONE, first), NameClaim(TWO, second))
+        .plan(ZONE, ZoneRecords(), first.name)
+        .writes
+    )
     assert second.name not in [change.record.name for change in write.changes]
 
 
@@ -169,7 +175,7 @@ async def run_until_idle(planner, provider):
 
 async def test_each_account_writes_and_removes_its_own_and_fails_alone():
     api, blog = (RecordSet(f"{label}.example.com", "A", ("192.0.2.1",)) for label in ("api", "blog"))
-    planner = planner_for(Claim(ONE, api, account="first"), Claim(TWO, blog, account="second"))
+    planner = planner_for(NameClaim(ONE, api, account="first"), NameClaim(TWO, blog, account="second"))
     provider = TwoAccounts(owned(SHOP, SourceRef("service", "b", "gone")))
     sync = await run_until_idle(planner, provider)
     assert provider.accepted == [("CREATE", blog.name)]  # The removal shares this batch.

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from trueup.kube.model.objects import Model
 from trueup.managed.planning import fields
-from trueup.managed.planning.diff import identity_of, make_plan
+from trueup.managed.planning.diff import identity_parts, make_plan
 from trueup.managed.planning.fields import Compare, Fixed, Identifies, Members, WriteOnly
 
 
@@ -60,7 +60,7 @@ def test_a_create_lists_what_is_set_but_no_secret():
 
 def test_identifying_and_write_only_fields_are_never_compared():
     assert make_plan(Spec(name="path/a", password="p"), Spec(), {}).action == "none"
-    assert identity_of(Spec(size=1)) == ("a",)
+    assert identity_parts(Spec(size=1)) == ("a",)
 
 
 @pytest.mark.parametrize("wanted", [Spec(zone="y"), Spec(disk=Disk(kind="y")), Spec(subnets=["y"])])

@@ -26,7 +26,7 @@ from trueup.aws.cloudcontrol.schema import attributes, catalog, quirks
 from trueup.aws.cloudcontrol.schema.paths import Path, is_within, without
 from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
 from trueup.aws.cloudcontrol.schema.tags import tags_of
-from trueup.aws.cloudcontrol.spec import Claim, Generated, GeneratedSpec, GeneratedStatus, Request
+from trueup.aws.cloudcontrol.spec import Generated, GeneratedSpec, GeneratedStatus, OwnershipClaim, Request
 from trueup.aws.cloudcontrol.tracker import Tracker
 from trueup.aws.fields import export, secrets
 from trueup.aws.kind import AwsKind, ExportedSpec, refusals
@@ -40,6 +40,7 @@ from trueup.ext import (
     Repair,
     Started,
     has_reference,
+    resolved_spec,
     timestamp,
     unnamed,
 )
@@ -71,7 +72,7 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
 
     @classmethod
     def identity_of(cls, obj: Generated) -> str:
-        spec = cls.spec_of(obj)
+        spec = resolved_spec(obj)
         name = cls.resource_type.name_in(spec.properties)
         declared = None if name is None or has_reference(name) or UNKNOWN in name else name
         known = obj.status.name if obj.status.ownership == "owned" else None
@@ -334,7 +335,7 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
             )
         now = timestamp(ctx.use(Clock).now(), precise=True)
         self.status.identifier = found.identifier
-        self.status.claim = Claim(
+        self.status.claim = OwnershipClaim(
             identifier=found.identifier,
             owner_id=owner.id,
             at=now,

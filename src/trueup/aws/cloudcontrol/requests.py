@@ -16,7 +16,7 @@ from trueup.aws.cloudcontrol.compare import with_hidden
 from trueup.aws.cloudcontrol.hidden import Hidden
 from trueup.aws.cloudcontrol.schema.paths import Properties, without
 from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
-from trueup.aws.cloudcontrol.spec import Claim, Creation, Failure, Generated, Request
+from trueup.aws.cloudcontrol.spec import Creation, Failure, Generated, OwnershipClaim, Request
 from trueup.ext import Backoff, GuardSettings, epoch_seconds, loop_breaker, timestamp
 
 # AWS honours a token for 36 hours.
@@ -108,7 +108,7 @@ class Requests:
             identifier = None
         if identifier:
             status.identifier = creation.identifier = identifier
-            status.claim = Claim(
+            status.claim = OwnershipClaim(
                 identifier=identifier, owner_id=creation.owner_id, at=timestamp(self.now, precise=True)
             )
             status.hidden = creation.hidden

@@ -36,7 +36,7 @@ class GeneratedSpec(Model):
     export: Annotated[Export | None, "Where to write the attributes."] = None
 
 
-class Claim(Model):
+class OwnershipClaim(Model):
     """Why a resource without ownership tags is this object's: trueup created it, or was told to adopt it."""
 
     identifier: str
@@ -82,7 +82,7 @@ class GeneratedStatus(AwsStatus):
     name: Annotated[str | None, "What trueup calls the resource."] = None
     attributes: Annotated[dict[str, str] | None, "What AWS reports, for references and exports."] = None
     hidden: Annotated[dict[str, str] | None, "Digests of the values sent that are never read back."] = None
-    claim: Claim | None = None
+    claim: OwnershipClaim | None = None
     creation: Creation | None = None
     request: Request | None = None
     failure: Failure | None = None

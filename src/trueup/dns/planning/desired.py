@@ -25,7 +25,7 @@ class WatchState(enum.Enum):
 
 
 @dataclass(frozen=True, slots=True)
-class Claim:
+class NameClaim:
     source: SourceRef
     record: RecordSet
     created: str = ""  # when the source object was; the older of two newcomers wins
@@ -39,7 +39,7 @@ class Claim:
 class DesiredRecords:
     """One source object's declaration, as the settings, its account and the provider leave it."""
 
-    claims: Sequence[Claim] = ()
+    claims: Sequence[NameClaim] = ()
     kept: frozenset[str] = frozenset()
     keeps_all: bool = False
     events: Sequence[SourceEvent] = ()
@@ -95,7 +95,7 @@ def desired_records(
             )
         pin = endpoint.properties.get(_ZONE_PIN, "").rpartition("/")[2] or None
         claims += [
-            Claim(source, record, created, grant.account, endpoint.labels, pin, bool(endpoint.yields_to))
+            NameClaim(source, record, created, grant.account, endpoint.labels, pin, bool(endpoint.yields_to))
             for record in records
             if record.type in settings.record_types
         ]
@@ -110,7 +110,7 @@ class DesiredIndex:
         self.by_source: dict[SourceRef, DesiredRecords] = {}
         # The managed zones of each account whose zones are known.
         self.zones: dict[str, Sequence[Zone]] = {}
-        self._by_name: dict[str, dict[SourceRef, list[Claim]]] = {}
+        self._by_name: dict[str, dict[SourceRef, list[NameClaim]]] = {}
         # The account that each namespace last claimed in. It outlasts the namespace.
         self.last_account: dict[str, str] = {}
         self._keeping_all: set[SourceRef] = set()
@@ -163,11 +163,11 @@ class DesiredIndex:
     def sources_of(self, name: str) -> Iterable[SourceRef]:
         return self._by_name.get(name, ())
 
-    def zones_of(self, claim: Claim) -> Sequence[Zone]:
+    def zones_of(self, claim: NameClaim) -> Sequence[Zone]:
         zones = self.zones.get(claim.account, ())
         return zones_for(claim.record.name, (zone for zone in zones if claim.zone_id in (None, zone.id)))
 
-    def claims_in(self, zone: Zone, name: str) -> list[Claim]:
+    def claims_in(self, zone: Zone, name: str) -> list[NameClaim]:
         """Claims from a stale watch are left out: they must lead to no write."""
         found = []
         for source, claims in self._by_name.get(name, {}).items():
@@ -196,7 +196,7 @@ class DesiredIndex:
         return wanted.keeps_all or name in wanted.kept or unplaced
 
 
-def _placed(claim: Claim, zone: Zone) -> Claim:
+def _placed(claim: NameClaim, zone: Zone) -> NameClaim:
     alias = claim.record.alias
     if alias is None or alias.zone_id is not None:
         return claim

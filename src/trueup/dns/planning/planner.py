@@ -20,7 +20,7 @@ from trueup.dns.model.records import (
     is_within,
     satisfies,
 )
-from trueup.dns.planning.desired import Claim, DesiredIndex, WatchState
+from trueup.dns.planning.desired import DesiredIndex, NameClaim, WatchState
 from trueup.dns.planning.record_ownership import RecordOwnership, is_shared, ownership_of
 from trueup.dns.planning.weighted import is_weighted, shared_ttl
 from trueup.dns.provider import Zone
@@ -128,7 +128,7 @@ class _NamePlanning:
         self.settings, self.desired = planner.settings, planner.desired
         self.claims = self.desired.claims_in(zone, name)
         self.held = {r.slot: ownership_of(r, records, planner.names, self.claims) for r in records.at(name)}
-        self.accepted: dict[Slot, Claim] = {}
+        self.accepted: dict[Slot, NameClaim] = {}
         self.displaced: dict[Slot, SourceRef] = {}
         self.without_target: set[SourceRef] = set()
         self.plan = NamePlan(
@@ -156,13 +156,13 @@ class _NamePlanning:
             else:
                 self.plan.claimants.setdefault(claim.record.slot, []).append(claim.source)
 
-    def _with_targets(self, foresee: bool) -> list[Claim]:
+    def _with_targets(self, foresee: bool) -> list[NameClaim]:
         """An alias to a record in the zone takes only the types that the target has, or is about to get."""
         local = {target for claim in self.claims if (target := self._local_target(claim))}
         if not local:
             return self.claims
         types = {target: self._types_at(target, foresee) for target in local}
-        usable, lacking = list[Claim](), list[Claim]()
+        usable, lacking = list[NameClaim](), list[NameClaim]()
         for claim in self.claims:
             target = self._local_target(claim)
             (lacking if target and claim.record.type not in types[target] else usable).append(claim)
@@ -184,7 +184,7 @@ class _NamePlanning:
                 self.plan.remarks.append((claim.source, SourceEvent.warning("DanglingAlias", message)))
         return usable
 
-    def _local_target(self, claim: Claim) -> str | None:
+    def _local_target(self, claim: NameClaim) -> str | None:
         alias = claim.record.alias
         return alias.name if alias and alias.zone_id == self.zone.id else None
 
@@ -200,11 +200,11 @@ class _NamePlanning:
 
     def _share_ttls(self) -> list[SourceRef]:
         """Gives each weighted group one TTL. The sources that it gives must be written together."""
-        groups: dict[str, list[Claim]] = {}
+        groups: dict[str, list[NameClaim]] = {}
         for claim in self.accepted.values():
             if is_weighted(claim.record):
                 groups.setdefault(claim.record.type, []).append(claim)
-        together: list[Claim] = []
+        together: list[NameClaim] = []
         for type, members in groups.items():
             existing = [
                 o.record for o in self.held.values() if o.record.type == type and is_weighted(o.record)
@@ -225,7 +225,7 @@ class _NamePlanning:
         # The write is reported on the first, so that is one that asked for it.
         return list(dict.fromkeys(c.source for c in sorted(together, key=lambda c: c.record.ttl is None)))
 
-    def _can_share_a_write(self, members: Sequence[Claim]) -> bool:
+    def _can_share_a_write(self, members: Sequence[NameClaim]) -> bool:
         """One write goes out with one account's rights, and one paused source would withhold all of it."""
         sources = {source for claim in members for source in self.plan.claimants[claim.record.slot]}
         return (
@@ -234,7 +234,7 @@ class _NamePlanning:
             and not self._is_changing_hands(members)
         )
 
-    def _is_changing_hands(self, members: Sequence[Claim]) -> bool:
+    def _is_changing_hands(self, members: Sequence[NameClaim]) -> bool:
         """A handover between namespaces has guards of its own, so it must not ride on another's write."""
         heirs = {slot: claim.source for slot, claim in self.accepted.items()} | self.displaced
         sources = {claim.source for claim in members}
@@ -252,7 +252,7 @@ class _NamePlanning:
             and not zones_own
         )
 
-    def _rank(self, claim: Claim) -> tuple[object, ...]:
+    def _rank(self, claim: NameClaim) -> tuple[object, ...]:
         """The holder, then its namespace, whoever needs no change, and the oldest. A CNAME loses a tie."""
         ownership, holders = self.held.get(claim.record.slot), [other.holder for other in self.held.values()]
         return (
@@ -265,7 +265,7 @@ class _NamePlanning:
             claim.source,
         )
 
-    def _admit(self, claim: Claim) -> SourceEvent | None:
+    def _admit(self, claim: NameClaim) -> SourceEvent | None:
         record = claim.record
         if self.name == self.zone.name and record.type in ("NS", "CNAME"):
             return SourceEvent(
@@ -294,7 +294,7 @@ class _NamePlanning:
         self.displaced |= {t.record.slot: claim.source for t in in_the_way if t.record.slot != record.slot}
         return None
 
-    def _share(self, winner: Claim, claim: Claim) -> SourceEvent | None:
+    def _share(self, winner: NameClaim, claim: NameClaim) -> SourceEvent | None:
         one, other = winner.record, claim.record
         if satisfies(one, replace(other, ttl=None)):
             return None  # such as two Ingresses behind one load balancer
@@ -305,10 +305,12 @@ class _NamePlanning:
         if not (alike and related):
             return _conflict(self.name, winner.source)
         merged = replace(one, values=tuple(sorted({*one.values, *other.values})))
-        self.accepted[one.slot] = Claim(winner.source, merged, winner.created, winner.account, winner.labels)
+        self.accepted[one.slot] = NameClaim(
+            winner.source, merged, winner.created, winner.account, winner.labels
+        )
         return None
 
-    def _intrudes(self, claim: Claim, other: RecordSet, holder: SourceRef | None) -> bool:
+    def _intrudes(self, claim: NameClaim, other: RecordSet, holder: SourceRef | None) -> bool:
         """A new AAAA beside another tenant's A would take part of its traffic."""
         record = claim.record
         addresses = (
@@ -320,7 +322,7 @@ class _NamePlanning:
             and (holder is None or holder.namespace != claim.source.namespace)
         )
 
-    def _is_in_the_way(self, ownership: RecordOwnership, claim: Claim) -> bool:
+    def _is_in_the_way(self, ownership: RecordOwnership, claim: NameClaim) -> bool:
         record, other = claim.record, ownership.record
         if other.slot == record.slot:
             return True
@@ -334,7 +336,7 @@ class _NamePlanning:
             claim, other, ownership.holder if self._is_ours(ownership) else None
         )
 
-    def _why_it_stays(self, ownership: RecordOwnership, claim: Claim) -> SourceEvent | None:
+    def _why_it_stays(self, ownership: RecordOwnership, claim: NameClaim) -> SourceEvent | None:
         """None if this claim may change or replace the record."""
         existing, holder, policy = ownership.record, ownership.holder, self.settings.policy
         migrating = ownership.owner is not None and ownership.owner == self.settings.migrate_from_txt_owner
@@ -429,7 +431,7 @@ class _NamePlanning:
                 RecordWrite(self.name, sources[0], tuple(changes), before, tuple(arriving), account, others)
             )
 
-    def _is_settled(self, ownership: RecordOwnership, claim: Claim) -> bool:
+    def _is_settled(self, ownership: RecordOwnership, claim: NameClaim) -> bool:
         """A marker in an old format, or with no source in it, is no reason to write."""
         if not satisfies(ownership.record, claim.record):
             return False

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from trueup.dns.model.declarations import SourceRef
 from trueup.dns.model.ownership_txt import Marker, MarkerNames, parse_marker
 from trueup.dns.model.records import RecordSet, ZoneRecords
-from trueup.dns.planning.desired import Claim
+from trueup.dns.planning.desired import NameClaim
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,7 +22,7 @@ class RecordOwnership:
 
 
 def ownership_of(
-    record: RecordSet, zone: ZoneRecords, names: MarkerNames, claims: Sequence[Claim]
+    record: RecordSet, zone: ZoneRecords, names: MarkerNames, claims: Sequence[NameClaim]
 ) -> RecordOwnership:
     """A marker that may as well be about another record counts only while its source claims this one."""
     if parse_marker(record) is not None:

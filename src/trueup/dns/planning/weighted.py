@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from trueup.dns.model.records import DEFAULT_TTL, RecordSet
-from trueup.dns.planning.desired import Claim
+from trueup.dns.planning.desired import NameClaim
 
 
 def is_weighted(record: RecordSet) -> bool:
@@ -11,7 +11,7 @@ def is_weighted(record: RecordSet) -> bool:
     return bool(record.set_id) and record.alias is None and "weight" in record.policy
 
 
-def shared_ttl(members: Sequence[Claim], existing: Sequence[RecordSet], *, may_change: bool) -> int:
+def shared_ttl(members: Sequence[NameClaim], existing: Sequence[RecordSet], *, may_change: bool) -> int:
     """A group keeps its TTL until all of it can be rewritten, and all who set a TTL agree on another."""
     asked = {claim.record.ttl for claim in members if claim.record.ttl is not None}
     present = next((record.ttl for record in existing), None)

@@ -14,7 +14,7 @@ from trueup.guards.namespaces import read_namespace
 from trueup.kube.errors import AlreadyExists
 from trueup.kube.model.builtin import reference_to
 from trueup.kube.model.objects import LAST_APPLIED, Metadata, Resource, timestamp, to_manifest
-from trueup.managed.kind import Kind, ManagedKind
+from trueup.managed.kind import Kind, ManagedKind, resolved_spec
 from trueup.managed.ownership.state import OwnershipState
 from trueup.managed.pending import PendingDeletion, PendingDeletionSpec
 from trueup.managed.planning.facts import Facts
@@ -113,7 +113,7 @@ async def take_back(facts: Facts[Any], ctx: Context) -> None:
             continue
         if record.spec.object.key == obj.key and not facts.is_deleted and facts.status.ownership is None:
             _carry_over(deleted_object(record, type(kind)).status, facts.status)  # type: ignore[attr-defined]
-            kind.spec = kind.spec_of(obj) if obj.api.referable else kind.spec
+            kind.spec = resolved_spec(obj) if obj.api.referable else kind.spec
             ctx.reconciling("Recovering", f"taking {facts.name} back")
             await ctx.save_status()
         await ctx.client.delete(record)

@@ -54,7 +54,7 @@ def make_plan(
     return Plan(action, tuple(walk.changes), target, observed, walk.members, details)
 
 
-def identity_of(spec: Model) -> tuple[str, ...]:
+def identity_parts(spec: Model) -> tuple[str, ...]:
     """The values of the fields that name the resource."""
     return tuple(str(getattr(spec, f.attribute)) for f in fields_of(type(spec)) if f.marker(Identifies))
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 from trueup.kube.model.builtin import ConfigMap
 from trueup.kube.model.objects import Api, Key, Resource
 from trueup.kube.schema.validation import suggestion
-from trueup.managed.kind import Kind, ManagedKind, is_name_open
+from trueup.managed.kind import Kind, ManagedKind, is_name_open, resolved_spec
 from trueup.managed.references.syntax import CONFIG_MAP, Reference, parse, references_in, texts_in
 from trueup.runtime.outcomes import PermanentError, TemporaryError
 
@@ -99,7 +99,7 @@ async def resolve(kind: ManagedKind[Any, Any], around: Neighbours) -> bool:
                     raise
     # The resource still has the values of those that left the spec, until `forget_former`.
     before, status.references = kind.identity(kind.spec), last | values or None
-    after = kind.identity(kind.spec_of(obj))
+    after = kind.identity(resolved_spec(obj))
     if before != after and (obj.metadata.finalizers or status.ownership) and not is_name_open(kind.spec):
         status.references = last
         raise PermanentError(
@@ -107,7 +107,7 @@ async def resolve(kind: ManagedKind[Any, Any], around: Neighbours) -> bool:
             "Undo that change, or create another object",
             reason="ReferenceChanged",
         )
-    kind.spec = kind.spec_of(obj)
+    kind.spec = resolved_spec(obj)
     return last | values != last
 
 

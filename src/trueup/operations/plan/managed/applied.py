@@ -10,6 +10,7 @@ from trueup import Key, Model, Plan, Resource, TrueupError, Watch
 from trueup.aws.kind import AwsKind
 from trueup.aws.outlook import Consequence
 from trueup.ext import DELETION_POLICY, Change, to_plain
+from trueup.managed.kind import resolved_spec
 from trueup.managed.lifecycle.records import resource_names, takes_back
 from trueup.managed.planning.decide import decide, forecast
 from trueup.managed.planning.decisions import Read
@@ -111,7 +112,7 @@ async def _fill(
     if stored:
         obj.status, meta.annotations = stored.status, edit.without_dropped(stored) | meta.annotations
     meta.generation = stored.metadata.generation + (earlier_spec != obj.spec) if stored else 1
-    meta.deletion_timestamp, kind.spec = None, kind.spec_of(obj)
+    meta.deletion_timestamp, kind.spec = None, resolved_spec(obj)
     facts = await first_facts(edit, kind)
     if earlier:
         entry.weakened = await weakened_since(edit, facts, kind, earlier)
