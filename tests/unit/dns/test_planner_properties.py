@@ -2,8 +2,9 @@
 
 import itertools
 
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from trueup.dns.model.declarations import SourceRef
 from trueup.dns.model.ownership_txt import MarkerNames, marker_record, parse_marker
@@ -19,6 +20,7 @@ from trueup.dns.model.records import (
 from trueup.dns.planning.desired import DesiredIndex, DesiredRecords, NameClaim, WatchState
 from trueup.dns.planning.planner import Planner
 from trueup.dns.planning.record_ownership import ownership_of
+from trueup.dns.planning.weighted import is_weighted
 from trueup.dns.provider import Zone
 from trueup.dns.settings import DnsSettings
 
@@ -64,6 +66,10 @@ existing = st.tuples(
 claimed = st.tuples(st.sampled_from(SOURCES), record_sets(ttls=(None, 60)))
 
 
+def weighted(set_id, ttl):
+    return RecordSet("x.example.com", "A", ("192.0.2.1",), ttl, None, set_id, (("weight", "1"),))
+
+
 def fits(zone, record):
     placed = is_within(record.name, ZONE.name) and is_valid_length(record.name)
     apex_cname = record.type == "CNAME" and record.name == ZONE.name
@@ -94,7 +100,15 @@ def apply_strictly(zone, write):
         zone.apply([(action, record)])
 
 
+def with_shared_ttl(zone, wanted):
+    """Route 53 gives the weighted records of one name and type a single TTL."""
+    others = (each for each in zone.at(wanted.name) if each.type == wanted.type and each.slot != wanted.slot)
+    other = next(filter(is_weighted, others), None)
+    return replace(wanted, ttl=other.ttl) if other and is_weighted(wanted) else wanted
+
+
 @settings(max_examples=200)
+@example([(weighted("blue", 300), "them", None, True)], [(SOURCES[0], weighted("green", 60))], {}, {})
 @given(
     st.lists(existing, max_size=5),
     st.lists(claimed, max_size=4),
@@ -152,10 +166,12 @@ def test_one_pass_converges_and_touches_nothing_foreign(entries, claims, format,
     if mode.get("policy") == "upsert-only":
         assert {record.name for record in before if not parse_marker(record)} <= set(zone)
     refused = {source for plan in plans() for source, _ in plan.refusals}
+    told = {source for plan in plans() for source, event in plan.remarks if event.reason == "TtlShared"}
     for source, wanted in claims:
         published = zone.get(wanted.name, wanted.slot)
         rivals = sum(record.name == wanted.name and record.slot == wanted.slot for _, record in claims) > 1
-        assert source in refused or (published and (rivals or satisfies(published, wanted)))
+        expected = with_shared_ttl(zone, wanted) if source in told else wanted
+        assert source in refused or (published and (rivals or satisfies(published, expected)))
 
 
 @given(st.sampled_from(HOSTS[1:]), st.sampled_from([*VALUES, None]), st.sampled_from(FORMATS))
