@@ -19,6 +19,7 @@ from trueup.managed.lifecycle.deletions import LEDGER_RIGHTS, TERMINATING_INDEX,
 from trueup.managed.lifecycle.neighbours import MENTIONS_INDEX, CachedNeighbours
 from trueup.managed.lifecycle.poller import poll
 from trueup.managed.lifecycle.reconcile import reconcile
+from trueup.managed.metrics import KindNames
 from trueup.managed.ownership.duplicates import identity_index
 from trueup.managed.pending import PENDING_RIGHTS, PENDING_WATCH
 from trueup.managed.planning.fields import Identifies
@@ -49,9 +50,9 @@ def manage(
     """
     _require_shape(kind.resource)
     api, managed = kind.resource.api, _MANAGED.setdefault(operator, [])
-    is_taken = any(other.kind == api.kind for other in managed)
-    name = name or (f"{api.kind}.{api.group}" if is_taken else api.kind).lower()
     managed.append(api)
+    names = KindNames(managed)
+    name = name or names.of(api).lower()
 
     @contextlib.asynccontextmanager
     async def provide_deletions(setup: Setup) -> AsyncIterator[Deletions]:
@@ -72,6 +73,7 @@ def manage(
     operator.configure(GuardSettings)
     operator.require_owner_id(name)
     operator.provide(Deletions, provide_deletions)
+    operator.provide(KindNames, lambda setup: contextlib.nullcontext(names))
     operator.install(*admission_manifests(api), *hold_policies())
     operator.controller(
         kind.resource,

@@ -1,6 +1,7 @@
 """A burst of deletions waits for a person, whatever restarts or is deleted meanwhile."""
 
 import pytest
+from prometheus_client import REGISTRY
 from support.cluster import eventually
 from support.vault import Bank, StoppedClock, Vault, answer, stateful, vault_kind, vault_operator
 
@@ -85,12 +86,18 @@ class Twin(Vault, group="twin.test.trueup.dev", version="v1", kind="Vault"):
     pass
 
 
-async def test_two_kinds_of_one_name_keep_their_holds_apart(cluster, bank, control_plane):
+async def test_two_kinds_of_one_name_keep_their_holds_and_metrics_apart(cluster, bank, control_plane):
+    def creates():
+        labels = ({"kind": kind, "action": "create", "result": "ok"} for kind in ("Vault", twin))
+        return [REGISTRY.get_sample_value("trueup_writes_total", each) or 0 for each in labels]
+
+    twin = "Vault.twin.test.trueup.dev"
+    counted = creates()
     control_plane.apply(crd(Twin))
     banks, operator = {Vault: bank, Twin: Bank()}, Operator("vaults")
     for kind, its_bank in banks.items():
         manage(operator, type("Kind", (vault_kind(its_bank),), {"resource": kind}))
-    assert [each.name for each in operator.enabled(Settings())] == ["vault", "vault.twin.test.trueup.dev"]
+    assert [each.name for each in operator.enabled(Settings())] == ["vault", twin.lower()]
     async with operator.running(
         cluster.settings(resync=0.1), GuardSettings(settle_time=0.1, poll_interval=0.1)
     ):
@@ -106,6 +113,7 @@ async def test_two_kinds_of_one_name_keep_their_holds_apart(cluster, bank, contr
             Vault.api.api_version
         ]
     assert (bank.writes, banks[Twin].writes) == (["create"], ["create", "delete", "create"])
+    assert [after - before for before, after in zip(counted, creates(), strict=True)] == [1, 2]
 
 
 async def test_the_count_survives_a_restart(cluster, bank):

@@ -146,7 +146,7 @@ async def _retain(retain: Retain, facts: Facts[Any], ctx: Context) -> None:
     await take_back(facts, ctx)
     await ctx.remove_finalizer()
     ctx.wake(namesakes(facts.kind, ctx))
-    metrics.RETAINED.labels(facts.kind.obj.api.kind).inc()
+    metrics.RETAINED.labels(ctx.use(metrics.KindNames).of(facts.kind.obj.api)).inc()
     if is_delete_sent(facts.current_history()):
         ctx.event(
             "TooLateToRetain", f"{facts.name} cannot be kept, because its delete has been sent", warning=True

@@ -65,7 +65,7 @@ async def _send(
     ctx: Context,
 ) -> None:
     """Records the write on the object, then makes it. The record fails if the object has changed."""
-    status, now, kind = facts.status, ctx.use(Clock).now, facts.kind.obj.api.kind
+    status, now, kind = facts.status, ctx.use(Clock).now, ctx.use(metrics.KindNames).of(facts.kind.obj.api)
     before = status.history or facts.current_history()
     ctx.patience = None
     status.history, status.plan = loop_breaker.note_intent(before, changes, now()), None
