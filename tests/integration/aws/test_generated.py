@@ -17,6 +17,7 @@ from support.generated import (
     edit,
     kind_of,
     serving,
+    type_of,
     writes,
 )
 
@@ -205,6 +206,22 @@ async def test_a_deleted_object_asks_whether_its_unanswered_create_made_an_untag
     assert cloud.identifiers(name) == ([] if is_ours else ["staff"])
     assert count_calls(aws, "DeleteResource") == is_ours
     assert len({call.params["ClientToken"] for call in aws.calls if call.operation == "CreateResource"}) == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "properties", "may_be_left"), [(Untraceable, CERTIFICATE, True), (Topic, {}, False)]
+)
+async def test_a_deleted_object_warns_of_what_its_unanswered_create_may_have_left(
+    cluster, aws, cloud, kind, properties, may_be_left
+):
+    aws.inject("cloudcontrol", "CreateResource", "NetworkFailureException", after=may_be_left)
+    async with serving(cluster, kind):
+        await declare(cluster, kind, "one", **properties)
+        await eventually(lambda: count_calls(aws, "CreateResource"))
+        await cluster.delete(kind, "one")
+        await cluster.gone(kind, "one")
+    assert len(cloud.identifiers(type_of(kind))) == may_be_left
+    assert [each["type"] for each in await cluster.events("MayBeLeftBehind")] == ["Warning"] * may_be_left
 
 
 async def test_a_resource_that_appears_just_before_the_create_is_not_made_twice(cluster, aws, cloud):

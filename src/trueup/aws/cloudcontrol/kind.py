@@ -38,6 +38,7 @@ from trueup.ext import (
     Change,
     Clock,
     Repair,
+    ShownCondition,
     Started,
     has_reference,
     resolved_spec,
@@ -139,7 +140,13 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
     async def observe(self) -> Observation[GeneratedSpec] | None:
         return await self._tracker.observe()
 
-    def show(self, observed: Observation[GeneratedSpec] | None) -> None:
+    def show(self, observed: Observation[GeneratedSpec] | None) -> Sequence[ShownCondition]:
+        self._copy_to_status(observed)
+        if observed is None and (message := self._tracker.left_behind()):
+            return [ShownCondition("Deleted", None, "MayBeLeftBehind", message, ("MayBeLeftBehind", message))]
+        return ()
+
+    def _copy_to_status(self, observed: Observation[GeneratedSpec] | None) -> None:
         status, found = self.status, observed.details if observed else None
         if observed is None or found is None:
             status.attributes = status.arn = None

@@ -96,6 +96,19 @@ class Tracker:
             details=found,
         )
 
+    def left_behind(self) -> str | None:
+        """For an object whose resource was not found: why one may exist all the same, and outlive it."""
+        creation, is_tagged = self.obj.status.creation, bool(self.marks.tags and self.marks.tags.on_create)
+        if not (creation and self._is_deleted and self.requests.is_unanswered):
+            return None
+        if self.finder.would_find_own(is_tagged=is_tagged):
+            return None
+        return (
+            f"AWS never answered this object's create, and trueup cannot tell whether it made an "
+            f"{self.of.name}. Look for the client token {creation.client_token} in CloudTrail, and delete "
+            "any resource that the call made"
+        )
+
     async def _find(self) -> Found | None:
         status, finder = self.obj.status, self.finder
         is_named = self.spec.identifier or self.of.name_in(self.spec.properties)
