@@ -30,6 +30,7 @@ from support.dns import (
     told,
     values,
 )
+from support.plans import preview
 
 from trueup.dns.sources.gateway import ListenerSet
 from trueup.dns.sync.source_reader import SourceReader
@@ -305,7 +306,7 @@ async def said(cluster, *words):
     return " ".join(shown.stdout.split())
 
 
-async def test_a_rejected_handover_says_so(cluster, aws, route53):
+async def test_a_rejected_handover_says_so(cluster, aws, route53, tmp_path):
     blog = await cluster.new_namespace("blog")
     await service(cluster, "shop")
     async with dns_operator(cluster, namespaces=(cluster.namespace, blog)):
@@ -321,6 +322,10 @@ async def test_a_rejected_handover_says_so(cluster, aws, route53):
         await eventually(is_told)
         assert "It was rejected" in await said(cluster, "explain", "shop.example.com", "--operator-namespace")
     assert values(aws, "shop.example.com") == ["192.0.2.10"]
+    heir = await cluster.get(Service, "shop", blog)
+    (entry,) = (await preview(cluster, tmp_path, [heir], namespaces=(cluster.namespace, blog))).entries
+    assert (entry.outcome, entry.reasons, entry.changes_something) == ("conflict", ["NameConflict"], False)
+    assert "handover was rejected" in entry.messages[-1] and "delay" not in str(entry.messages)
 
 
 async def test_a_deletion_that_is_denied_shows_until_it_goes_through(cluster, aws, route53):

@@ -65,6 +65,9 @@ class RecordWrite:
         )
 
 
+HANDOVER_REJECTED = "was rejected. To free the name, delete its record by hand"
+
+
 @dataclass(frozen=True, slots=True)
 class Loss:
     """A record that is deleted, or that goes to `heir` in another namespace."""
@@ -81,7 +84,7 @@ class Loss:
     def wait(self, *, is_rejected: bool) -> str:
         """How a handover stands."""
         if is_rejected:
-            return "was rejected. To free the name, delete its record by hand"
+            return HANDOVER_REJECTED
         return f"waits for a Hold, because {self.cause}" if self.cause else "waits for the deletion delay"
 
 

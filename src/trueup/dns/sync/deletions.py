@@ -23,6 +23,8 @@ NO_KIND = "DNS"
 @dataclass(frozen=True, kw_only=True)
 class RecordDeletion(Deletion):
     holder: SourceRef | None
+    # Whether the name goes to another namespace.
+    is_handover: bool = False
 
 
 def as_deletion(zone: Zone, loss: Loss) -> RecordDeletion:
@@ -39,7 +41,13 @@ def as_deletion(zone: Zone, loss: Loss) -> RecordDeletion:
     )
     kind = holder.kind if holder else NO_KIND
     return RecordDeletion(
-        change=change, kind=kind, scope=zone.id, cause=loss.cause, exempt=loss.exempt, holder=holder
+        change=change,
+        kind=kind,
+        scope=zone.id,
+        cause=loss.cause,
+        exempt=loss.exempt,
+        holder=holder,
+        is_handover=bool(heir),
     )
 
 

@@ -3,11 +3,15 @@
 import time
 from collections.abc import Sequence
 
+from trueup.dns.planning.planner import HANDOVER_REJECTED
+from trueup.dns.sync.deletions import RecordDeletion
 from trueup.durations import format_duration
 from trueup.ext import Burst, Deletion, GuardSettings, Ledger
 from trueup.guards import brake_rules
 from trueup.operations.plan.edit import Edit
 from trueup.operations.plan.preview import Entry
+
+_COMES_AFTER = "the deletion comes after"
 
 
 def foretell(
@@ -24,8 +28,12 @@ def foretell(
             outcome = "needs-approval" if entry.outcome == "proceeds" else entry.outcome
             cause = deletion.cause or ledger.cause_of(ledger.party_of(deletion))
             entry.stop(outcome, f"the brake holds it, because {cause}", "MassDeletion")
+        elif state == "rejected" and isinstance(deletion, RecordDeletion) and deletion.is_handover:
+            _call_off(entry)
+            entry.stop("conflict", f"the handover {HANDOVER_REJECTED}", "NameConflict")
         elif state == "rejected":
-            entry.action, entry.changes, entry.delay = "retain", (), None
+            _call_off(entry)
+            entry.action, entry.changes = "retain", ()
             entry.messages.append("it is kept: its deletion was rejected")
     edit.need_settings()
 
@@ -34,4 +42,8 @@ def announce(entry: Entry, delay: float, window: float = 0.0) -> None:
     if entry.delay is None:
         entry.delay, entry.recovery_window = delay, window or None
         first = f"a recovery window of {format_duration(window)} and " if window else ""
-        entry.messages.append(f"the deletion comes after {first}a delay of {format_duration(delay)}")
+        entry.messages.append(f"{_COMES_AFTER} {first}a delay of {format_duration(delay)}")
+
+
+def _call_off(entry: Entry) -> None:
+    entry.delay, entry.messages = None, [each for each in entry.messages if not each.startswith(_COMES_AFTER)]
