@@ -184,7 +184,9 @@ async def _disown(subject: AwsKind[Any, Any], session: Session) -> str:
     observed = await session.retrying(subject.observe)
     if observed is None:
         return f"{what} was not found in {subject.aws.region}, so no tags were removed."
-    if observed.owner is None:
+    subject.show(observed)
+    # The owner of a generated resource without tags was only recorded in the object.
+    if observed.owner is None or (subject.is_generated and obj.status.claim):
         return f"{what} has no ownership tags."
     # An object whose first status was never saved is known by its UID.
     owner_id = obj.status.owner_id or (observed.owner.id if observed.owner.uid == obj.metadata.uid else "")

@@ -134,6 +134,16 @@ async def test_what_adopt_prints_changes_only_tags_and_unadopt_takes_them_off(cl
     assert cloud.get(QUEUE, url) == before
 
 
+async def test_unadopt_claims_to_remove_no_tags_from_a_type_that_has_none(cluster, cloud):
+    group = kind_of("IAM::Group")
+    async with serving(cluster, group):
+        await declare(cluster, group, "one", GroupName="staff")
+        await cluster.ready(group, "one")
+    shown = await command("unadopt", "group.iam/one", *within(cluster))
+    assert shown.stdout.splitlines()[-1] == "Group staff has no ownership tags."
+    assert (shown.stderr, cloud.identifiers("AWS::IAM::Group")) == ("", ["staff"])
+
+
 async def test_the_printed_policy_is_enough_for_a_life(cluster, aws, cloud):
     flags = "iam-policy", "--controllers", "queue.sqs", "--aws-type", QUEUE
     assert "DeleteResource" not in (await command(*flags, "--no-delete")).stdout

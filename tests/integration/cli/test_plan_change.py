@@ -4,9 +4,10 @@ import pytest
 from support.aws_operator import aws_operator, install_crds, sdk_call, written
 from support.cluster import eventually
 from support.commands import command, within
-from support.databases import REQUEST
+from support.databases import REQUEST, SPEC
 from support.plans import ADOPT, PROTECTED, RESOURCES, RETAIN, bucket, manifest, preview, service, sync
 
+from trueup import Secret
 from trueup.aws.s3.spec import Bucket
 from trueup.cli.render.plan import as_markdown, as_text
 from trueup.documents import dump_yaml
@@ -309,3 +310,17 @@ async def test_what_changes_no_field_may_still_be_a_change(cluster, aws, tmp_pat
     ):
         plan = await preview(cluster, tmp_path, after, base, namespaces=namespaces)
         assert (plan.exit_status(detailed=True), said in text(plan)) == (status, True), text(plan)
+
+
+async def test_naming_another_password_secret_is_a_change(cluster, aws, tmp_path):
+    def database(secret):
+        password = {"manageMasterUserPassword": False, "masterUserPassword": {"name": secret, "key": "key"}}
+        return manifest("DBInstance", "orders", SPEC | password)
+
+    await cluster.create(Secret, "first", stringData={"key": "long-enough"})
+    async with aws_operator(cluster, "dbinstance"):
+        await sync(cluster, [database("first")])
+        await cluster.ready(RESOURCES["DBInstance"], "orders")
+    for secret, paths in (("first", []), ("second", ["masterUserPassword"])):
+        (entry,) = (await preview(cluster, tmp_path, [database(secret)])).entries
+        assert ([change.path for change in entry.changes], entry.changes_something) == (paths, bool(paths))

@@ -1,6 +1,7 @@
 """What the framework gives an author: children, selectors, finalizers, and reads that see writes."""
 
 import asyncio
+import gc
 import threading
 from types import SimpleNamespace
 
@@ -250,6 +251,7 @@ async def test_a_plain_wrapper_that_returns_an_awaitable_still_gets_an_async_con
         await cluster.create(Gadget, "one", {"data": {"a": "b"}})
         await cluster.ready(Gadget, "one")
     assert (await cluster.get(trueup.ConfigMap, "one"))["data"] == {"a": "b"}
+    gc.collect()  # The warning would otherwise come in whichever test collects it.
 
 
 async def test_a_kind_with_no_model_is_reconciled(cluster):
