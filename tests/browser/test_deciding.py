@@ -6,6 +6,7 @@ import math
 from playwright.async_api import expect
 from support.aws_operator import aws_operator, install_crds, operator_writes
 from support.browser import served_by
+from support.clocks import StoppedDelays
 from support.rbac import ServiceAccount
 
 from trueup.aws.s3.spec import Bucket
@@ -22,22 +23,21 @@ def deleted(aws):
     return [call.params["Bucket"] for call in operator_writes(aws) if call.operation == "DeleteBucket"]
 
 
-async def prune(cluster, *names):
-    for name in names:
-        await cluster.delete(Bucket, name)
-    for name in names:
-        await cluster.reason(Bucket, name, "MassDeletion")
-
-
 @contextlib.asynccontextmanager
 async def held(cluster):
     """The deletion of four buckets is held, and a fifth is still declared."""
-    async with aws_operator(cluster, "bucket", deletion_delay=1.0):
+    delays = StoppedDelays()
+    async with aws_operator(cluster, "bucket", clock=delays.clock, deletion_delay=0.2):
         for name in (*NAMES, "five"):
             await cluster.create(Bucket, name, {"name": f"bucket-{name}"})
         for name in (*NAMES, "five"):
             await cluster.ready(Bucket, name)
-        await prune(cluster, *NAMES)
+        for name in NAMES:
+            await cluster.delete(Bucket, name)
+            await cluster.reason(Bucket, name, "DeletionDelayed")
+        delays.end()
+        for name in NAMES:
+            await cluster.reason(Bucket, name, "MassDeletion")
         yield
 
 
@@ -83,7 +83,8 @@ async def test_a_plan_that_changed_meanwhile_is_refused(cluster, aws, page):
         await page.get_by_role("link", name="Review the plan").click()
         name = await page.get_by_role("heading", level=1).inner_text()
         await page.get_by_label("To approve, type").fill(name)
-        await prune(cluster, "five")
+        await cluster.delete(Bucket, "five")
+        await cluster.reason(Bucket, "five", "MassDeletion")
         await page.get_by_role("button", name="Approve").click()
         await expect(page.locator("main")).to_contain_text("Nothing was decided")
 

@@ -50,6 +50,7 @@ class Bank:
         self.vaults = {}  # name -> Observation
         self.calls = []  # (operation, name), failed ones too
         self.lag = 0.0  # seconds until the operator's write shows in reads
+        self.now = time.monotonic  # what the lag goes by
         self.before = {}  # operation -> function of the name, plain or async, run as the call arrives
         self.objections = lambda plan: ()
         self._faults = {}
@@ -97,14 +98,14 @@ class Bank:
         if effect and (error is None or landed):
             shown = self._read(name)
             effect()
-            self._stale[name] = (time.monotonic() + self.lag, shown)
+            self._stale[name] = (self.now() + self.lag, shown)
         if error is not None:
             raise error
         return self._read(name)
 
     def _read(self, name):
         until, shown = self._stale.get(name, (0.0, None))
-        return shown if time.monotonic() < until else self.vaults.get(name)
+        return shown if self.now() < until else self.vaults.get(name)
 
 
 def vault_kind(bank):
@@ -139,17 +140,6 @@ def vault_kind(bank):
             await bank.call("claim", self.spec.name, effect)
 
     return VaultKind
-
-
-class StoppedClock:
-    """For the guards. It moves only when a test says so."""
-
-    def __init__(self):
-        self.seconds = time.time()
-        self.clock = Clock(lambda: self.seconds, lambda: self.seconds)
-
-    def advance(self, seconds):
-        self.seconds += seconds
 
 
 def stateful(bank):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 from support.aws_operator import approve_hold, aws_operator, sdk_call
+from support.clocks import StoppedDelays
 from support.cluster import eventually
 from support.commands import command, within
 from support.generated import (
@@ -108,7 +109,8 @@ async def test_a_partial_rejection_keeps_a_queues_neighbours_and_no_other_data(c
     users |= {f"feed{n}": "$(Queue/jobs.QueueName)" for n in range(3)}
     queues = {"failed": "failed", "jobs": "jobs-$(Queue/failed.QueueName)", "other": "other"}
     objects = [*((Queue, name) for name in queues), *((Topic, name) for name in users)]
-    async with serving(cluster, Queue, Topic, brake_stateful=0, deletion_delay=1.0):
+    delays = StoppedDelays()
+    async with serving(cluster, Queue, Topic, brake_stateful=0, clock=delays.clock, deletion_delay=0.2):
         for name, text in queues.items():
             await declare(cluster, Queue, name, QueueName=text)
         for name, text in users.items():
@@ -117,6 +119,9 @@ async def test_a_partial_rejection_keeps_a_queues_neighbours_and_no_other_data(c
             await cluster.ready(*each)
         for each in objects:
             await cluster.delete(*each)
+        for each in objects:
+            await cluster.reason(*each, "DeletionDelayed")
+        delays.end()
         for name in users:
             await cluster.reason(Topic, name, "TargetHeld")
         for verb, *only in (("reject", "--only", f"{cluster.namespace}/jobs"), ("approve", "--yes")):

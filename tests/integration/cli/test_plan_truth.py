@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 
 import pytest
 from support.aws_operator import aws_operator, operator_writes
+from support.clocks import StoppedDelays
 from support.cluster import condition, eventually
 from support.dns import relistings
 from support.plans import ADOPT, DNS, PROTECTED, RESOURCES, RETAIN, bucket, manifest, preview, service, sync
@@ -260,7 +261,11 @@ async def test_a_plan_names_what_the_operator_then_does(cluster, aws, tmp_path, 
             await settled(cluster, places, delayed=True)
             await published(aws, manifests)
         # Objects are not Ready for a moment after a start, which the rule about the last admin would notice.
-        async with aws_operator(cluster, *CONTROLLERS, **DNS, **settings, resync=0.5, deletion_delay=1.0):
+        quick = {"resync": 0.5, "deletion_delay": 0.2, "clock": (delays := StoppedDelays()).clock}
+        async with aws_operator(cluster, *CONTROLLERS, **DNS, **settings, **quick):
+            await relistings(aws, 1)
+            await settled(cluster, places, delayed=True)
+            delays.end()
             await settled(cluster, places)
 
             async def agrees(expected=expected, before=before, refused=refused):

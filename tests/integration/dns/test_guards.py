@@ -6,6 +6,7 @@ import json
 
 import pytest
 from support.aws_operator import operator_writes
+from support.clocks import StoppedDelays
 from support.cluster import eventually
 from support.commands import command, within
 from support.dns import (
@@ -198,9 +199,11 @@ async def test_a_mistyped_ingress_class_is_held_though_services_survive(cluster,
     await service(cluster, "api")
     async with dns_operator(cluster, ingress_classes=("alb",)):
         await told(cluster, "five", "RecordsInSync")
-    async with dns_operator(cluster, ingress_classes=("albb",), deletion_delay=1.0):
+    delays = StoppedDelays()
+    async with dns_operator(cluster, ingress_classes=("albb",), clock=delays.clock, deletion_delay=0.2):
         assert "h1.example.com" in await told(cluster, "five", "DeletionDelayed")
         assert [event["type"] for event in await cluster.events("DeletionDelayed")] == ["Warning"]
+        delays.end()
         assert "all 10 ingress records" in (await the_hold(cluster))["spec"]["summary"]
     assert len(names(route53)) == 6
 

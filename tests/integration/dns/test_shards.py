@@ -4,11 +4,11 @@ import asyncio
 import itertools
 
 import pytest
+from support.clocks import StoppedClock
 from support.cluster import eventually
 from support.commands import command, within
 from support.dns import DNSEndpoint, dns_operator, endpoint, no_hold, settle, told
 from support.shards import divided, sharded, two_replicas
-from support.vault import StoppedClock
 
 from trueup.guards.crds import Crd
 from trueup.guards.holds import Hold
@@ -120,7 +120,7 @@ async def test_a_burst_is_held_whole_although_one_shards_part_is_not_due_yet(clu
         await declare(cluster, name, 3, domain)
     # Only the first shard's deletions become due.
     clocks = [StoppedClock(), StoppedClock()]
-    starts = (dns_operator(cluster, clock=each.clock, deletion_delay=1.0, **FLAGS) for each in clocks)
+    starts = (dns_operator(cluster, clock=each.clock, deletion_delay=0.2, **FLAGS) for each in clocks)
     async with next(starts) as one, next(starts) as other:
         first, _ = await divided([one, other], 2)
         await eventually(lambda: hosts(route53, zones) == [4, 4])

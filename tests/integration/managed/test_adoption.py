@@ -1,8 +1,9 @@
 """Adoption, take-over, read-only, pause and dry run, counted by the writes that reach the external system."""
 
 import pytest
+from support.clocks import StoppedClock
 from support.cluster import Cluster, condition, eventually
-from support.vault import StoppedClock, Vault, VaultSpec, install_vaults, vault_kind, vault_operator
+from support.vault import Vault, VaultSpec, install_vaults, vault_kind, vault_operator
 
 from trueup.guards.holds import Hold
 from trueup.kube.client.client import Client

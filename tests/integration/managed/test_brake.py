@@ -2,8 +2,9 @@
 
 import pytest
 from prometheus_client import REGISTRY
+from support.clocks import StoppedClock
 from support.cluster import eventually
-from support.vault import Bank, StoppedClock, Vault, answer, stateful, vault_kind, vault_operator
+from support.vault import Bank, Vault, answer, stateful, vault_kind, vault_operator
 
 from trueup import ConfigMap, Operator, Settings, manage
 from trueup.ext import GuardSettings, install_name

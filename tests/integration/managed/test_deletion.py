@@ -5,10 +5,11 @@ import asyncio
 import pytest
 from msgspec import field
 from support.aws_operator import aws_operator
+from support.clocks import StoppedClock
 from support.cluster import eventually
 from support.processes import trueup
 from support.rbac import ServiceAccount
-from support.vault import StoppedClock, Vault, VaultSpec, vault_kind, vault_operator
+from support.vault import Vault, VaultSpec, vault_kind, vault_operator
 
 from trueup.errors import InputError
 from trueup.guards.admission import admission_manifests

@@ -4,7 +4,8 @@ import asyncio
 
 import pytest
 from structlog.testing import capture_logs
-from support.cluster import eventually
+from support.clocks import StoppedClock
+from support.cluster import condition, eventually
 from support.vault import Vault, VaultSpec, vault_kind, vault_operator
 
 from trueup.kube.errors import Invalid
@@ -58,16 +59,20 @@ async def test_a_slow_call_does_not_use_up_the_wait_for_lagging_reads(cluster, b
     class Throttled(vault_kind(bank)):
         async def observe(self):
             observed = await super().observe()
-            await asyncio.sleep(1.2 * (slow == "observe"))
+            clock.advance(1.2 * (slow == "observe"))
             return observed
 
         async def create(self, *given):
-            await asyncio.sleep(1.2 * (slow == "create"))
+            clock.advance(1.2 * (slow == "create"))
             await super().create(*given)
 
-    bank.lag = 0.8
+    clock = StoppedClock()
+    bank.lag, bank.now = 0.8, clock.clock.now
     await cluster.create(Vault, "a", {"name": "a"})
-    async with vault_operator(cluster, bank, kind=Throttled, settle_time=1):
+    async with vault_operator(cluster, bank, kind=Throttled, clock=clock, settle_time=1):
+        await eventually(lambda: bank.writes)
+        await bank.passes()
+        clock.advance(2)
         await cluster.ready(Vault, "a")
     assert bank.writes == ["create"]
 
@@ -77,13 +82,18 @@ async def test_a_reverted_spec_is_not_judged_by_a_read_from_before_a_lost_reply(
         del bank.before["update"]
         await cluster.patch(Vault, name, {"spec": {"tags": {"mistake": None}}})
 
+    clock = StoppedClock()
     await cluster.create(Vault, "a", {"name": "a", "tags": {"team": "web"}})
-    async with vault_operator(cluster, bank, settle_time=1):
+    async with vault_operator(cluster, bank, clock=clock, settle_time=1):
         await cluster.ready(Vault, "a")
-        bank.lag, bank.before = 0.8, {"update": revert}
+        bank.lag, bank.now, bank.before = 0.8, clock.clock.now, {"update": revert}
         bank.fail("update", TemporaryError("connection reset"), times=1, landed=True)
         await cluster.patch(Vault, "a", {"spec": {"tags": {"mistake": "1"}}})
         await eventually(lambda: not bank.before)
+        await bank.passes()
+        assert condition(await cluster.get(Vault, "a")).get("status") != "True"
+        bank.lag = 0
+        clock.advance(2)
         await cluster.ready(Vault, "a")
     assert bank["a"].tags == {"team": "web"}
 

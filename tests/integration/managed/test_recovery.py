@@ -4,11 +4,12 @@ import json
 import re
 
 import pytest
+from support.clocks import StoppedClock
 from support.cluster import condition, eventually
 from support.commands import command, within
 from support.rbac import ServiceAccount
 from support.suggested import run_as_printed
-from support.vault import StoppedClock, Vault, answer, stateful, vault_operator
+from support.vault import Vault, answer, stateful, vault_operator
 
 from trueup import Owner, PermanentError, TemporaryError
 from trueup.ext import Client, Namespace

@@ -3,6 +3,7 @@
 import math
 
 import pytest
+from support.clocks import StoppedDelays
 from support.cluster import eventually
 from support.generated import Queue, Topic, declare, serving
 from support.proxy import FaultProxy
@@ -29,14 +30,21 @@ async def make(cluster, places):
         await cluster.ready(Vault, name, team)
 
 
+async def delete_at_once(cluster, places, delays):
+    for name, team in places.items():
+        await cluster.delete(Vault, name, team)
+    for name, team in places.items():
+        await cluster.reason(Vault, name, "DeletionDelayed", team)
+    delays.end()
+
+
 @pytest.mark.parametrize("approve", [True, False])
 async def test_the_brake_counts_across_shards(cluster, bank, teams, approve):
     """Neither shard alone deletes more than the limit of 3, or all that it has."""
-    going = dict(zip("abcd", teams * 2, strict=True))
-    async with replicas(cluster, bank, teams, deletion_delay=1.0, brake_stateful=3):
+    going, delays = dict(zip("abcd", teams * 2, strict=True)), StoppedDelays()
+    async with replicas(cluster, bank, teams, clock=delays, deletion_delay=0.2, brake_stateful=3):
         await make(cluster, going | dict(zip("yz", teams, strict=True)))
-        for name, team in going.items():
-            await cluster.delete(Vault, name, team)
+        await delete_at_once(cluster, going, delays)
         for name, team in going.items():
             assert "4 resources that hold data" in await cluster.reason(Vault, name, "MassDeletion", team)
         (hold,) = await cluster.list(Hold)
@@ -100,8 +108,8 @@ async def test_a_target_waits_for_a_referrer_whose_recovery_window_it_has_not_se
 async def test_a_rejection_takes_effect_when_the_first_shard_passes_on_before_it_has_heard(
     cluster, bank, teams, proxy, tmp_path
 ):
-    going = dict.fromkeys("abcd", teams[1])
-    flags = sharded(2, namespaces=teams, kind=stateful(bank), resync=30, deletion_delay=0.5)
+    going, delays = dict.fromkeys("abcd", teams[1]), StoppedDelays()
+    flags = sharded(2, namespaces=teams, kind=stateful(bank), resync=30, clock=delays, deletion_delay=0.2)
     async with FaultProxy(cluster.kubeconfig, tmp_path) as other:
         paths = iter([proxy, other])
 
@@ -111,8 +119,7 @@ async def test_a_rejection_takes_effect_when_the_first_shard_passes_on_before_it
         async with start() as one, start() as two:
             first, _ = await divided([one, two], 2)
             await make(cluster, going)
-            for name in going:
-                await cluster.delete(Vault, name, teams[1])
+            await delete_at_once(cluster, going, delays)
             for name in going:
                 await cluster.reason(Vault, name, "MassDeletion", teams[1])
             (proxy if first is one else other).fail(503, times=math.inf)
