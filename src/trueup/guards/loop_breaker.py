@@ -157,6 +157,11 @@ def note_failure(history: History, now: float, limits: Limits) -> History:
     return replace(history, unsure_until=_at(now + limits.settle_time))
 
 
+def awaits_failed_write(history: History) -> bool:
+    """Whether the write that is waited for gave an error, though it may have landed."""
+    return any(entry.written_at and not entry.writes for entry in history.fields)
+
+
 def without_writes(history: History) -> History:
     """After an accepted write has failed later. Only the count of repairs that were undone stays."""
     fields = [replace(f, writes=0, unconfirmed=None, written_at=None) for f in history.fields if f.undone]

@@ -3,6 +3,7 @@
 import json
 import re
 
+import pytest
 from support.access_entries import declare
 from support.aws_operator import aws_operator, count_calls, written
 from support.cluster import condition, eventually
@@ -14,7 +15,7 @@ from support.suggested import run_as_printed
 from trueup.aws.eks.access_entry import AccessEntry
 from trueup.aws.rds.spec import DBInstance
 from trueup.aws.s3.spec import Bucket
-from trueup.ext import Client
+from trueup.ext import Client, to_plain
 
 
 async def overview_with(cluster, section, count=1):
@@ -159,3 +160,25 @@ async def test_the_commands_of_conditions_work_as_printed(cluster, aws):
         message = await cluster.reason(DBInstance, "orders", "DeletionProtected")
         await run_as_printed(re.search(r"aws rds [^.]+", message)[0])
         await cluster.gone(DBInstance, "orders")
+
+
+@pytest.mark.parametrize("operation", ["CreateBucket", "PutBucketVersioning"])
+async def test_a_write_that_keeps_failing_never_looks_like_progress(cluster, aws, monkeypatch, operation):
+    saved, patch = [], Client.patch
+
+    async def recording(self, obj, body, *, status=False):
+        saved.extend(c["reason"] for c in to_plain(body).get("status", {}).get("conditions") or ())
+        return await patch(self, obj, body, status=status)
+
+    aws.read_lag = 0
+    aws.inject("s3", operation, "InternalError")
+    async with aws_operator(cluster, "bucket", settle_time=0.3, report_interval=0.3):
+        await cluster.create(Bucket, "logs", {"name": "example-logs", "versioning": {"status": "Enabled"}})
+        await cluster.reason(Bucket, "logs", "AwsUnavailable")
+        monkeypatch.setattr(Client, "patch", recording)
+        failed = count_calls(aws, operation)
+        await eventually(lambda: count_calls(aws, operation) > 3 * failed)
+        assert set(saved) == {"AwsUnavailable"}
+        assert (await overview_with(cluster, "drifting"))[0]["reason"] == "AwsUnavailable"
+        aws.clear_faults()
+        await cluster.ready(Bucket, "logs")

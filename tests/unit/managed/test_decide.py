@@ -290,6 +290,14 @@ def test_a_dry_run_names_what_would_wait():
     assert "tier would be written, and the rest would wait" in partly.message
     assert "the size is bad" in decide(facts({"size": 2}, objections=[BAD_SIZE], settings=DRY)).message
     assert "is protected" in decide(gone(PROTECTED, settings=DRY)).message
+    assert "no live checks" in partly.message
+    assert "which would keep Vault v" in decide(gone(RETAIN, settings=DRY)).message
+
+
+def test_a_refusal_also_names_what_holds_back_the_other_changes():
+    closed = Objection("GateClosed", "the gate is closed", fields=["tier"])
+    stalled = decide(facts({"size": 2, "tier": "hot"}, objections=[BAD_SIZE, RISKY_SIZE], checks=[closed]))
+    assert (stalled.reason, stalled.message) == ("Bad", "the size is bad. Also: the gate is closed")
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from trueup.managed.planning.decisions import Write
 from trueup.managed.planning.facts import Facts
 from trueup.managed.updates import Started
 from trueup.runtime.context import Context
+from trueup.runtime.controllers.conditions import ReadyState
 from trueup.runtime.leadership.fence import ensure_leader
 from trueup.runtime.outcomes import PermanentError
 
@@ -69,8 +70,12 @@ async def _send(
     before = status.history or facts.current_history()
     ctx.patience = None
     status.history, status.plan = loop_breaker.note_intent(before, changes, now()), None
-    if ctx.verdict.state != "Stalled":
-        ctx.reconciling("Verifying", f"waiting to read back the {action} of {facts.name}")
+    verifying = ReadyState("Reconciling", "Verifying", f"waiting to read back the {action} of {facts.name}")
+    if is_shown := ctx.verdict.state != "Stalled":
+        # Each new try would otherwise hide a failure for as long as its call takes.
+        failure = facts.last_failure
+        ctx.verdict = ReadyState("Reconciling", failure.reason, failure.message) if failure else verifying
+    during = ctx.verdict
     what = f"{facts.name}: {diff}" if diff else facts.name
     try:
         await ctx.save_status()
@@ -90,6 +95,8 @@ async def _send(
         metrics.WRITES.labels(kind, action, "failed").inc()
         ctx.event(f"{action.capitalize()}Failed", f"Could not {action} {what}", warning=True)
         raise
+    if is_shown and ctx.verdict is during:
+        ctx.verdict = verifying
     if isinstance(started, Started):
         setattr(status, started.attribute, started.record)
     # Reads lag from now, and throttling may have held the call back for long.

@@ -25,6 +25,7 @@ from trueup.managed.planning.facts import ABSENCE, EXISTENCE, Facts, is_delete_s
 from trueup.text import first_few
 
 _CALL_OFF = f"To keep it, set the annotation {DELETION_POLICY}: retain"
+_UNCHECKED = "A dry run makes no live checks, which may withhold more"
 _HOLD_REASONS = {OwnershipState.TRANSFER: "TransferNeeded", OwnershipState.TAKE_OVER: "TakeOverNeeded"}
 _A_YEAR = 365 * 86400.0
 _MOST_NAMED = 5
@@ -152,6 +153,7 @@ def _look(facts: Facts[Any]) -> Decision:
         going = [change.path for change in steps[-1].changes if steps[-1].withheld]
         part = f"{', '.join(going)} would be written, and the rest" if going else "this"
         message += f". Without --dry-run, {part} would wait: {'. '.join(each.message for each in objections)}"
+        message += f". {_UNCHECKED}" if going else ""
     return replace(shown, message=message, objections=objections)
 
 
@@ -363,7 +365,8 @@ def _dry_deletion(facts: Facts[Any]) -> Decision:
     held = HeldChange(
         id="", action="retain" if isinstance(obstacle, Retain) else "delete", resource=facts.name
     )
-    message = f"the operator runs with --dry-run, so it does not {held}"
+    undone = f"let the object go, which would keep {facts.name}" if isinstance(obstacle, Retain) else held
+    message = f"the operator runs with --dry-run, so it does not {undone}"
     if isinstance(obstacle, Wait):
         message += f". Without --dry-run, this would wait: {obstacle.message}"
     return Wait("Stalled", "DryRun", message, withheld=[held])
@@ -477,7 +480,10 @@ def _unless_approved(
 ) -> Wait | Ask | None:
     """An objection that no approval overrides gets no Hold."""
     if firm := next((objection for objection in objections if not objection.approvable), None):
-        return Wait("Stalled", firm.reason, firm.message, objections=objections, ends_hold=True)
+        # Changes that it leaves free wait for other reasons, which a person would meet only one by one.
+        others = [each for each in objections if firm.fields and set(each.fields) - set(firm.fields)]
+        message = ". Also: ".join(each.message for each in (firm, *others))
+        return Wait("Stalled", firm.reason, message, objections=objections, ends_hold=True)
     if not objections or facts.approved:
         return None
     summary = ". ".join([*(objection.message for objection in objections), *advice])
@@ -493,6 +499,8 @@ def _unless_looping(facts: Facts[Any], steps: Sequence[Change], go_on: Callable[
     if block.change is None:
         reason = "Deleting" if facts.is_deleted else "Verifying"
         settling = Wait("Reconciling", reason, f"waiting to read back the last write to {facts.name}")
+        if loop_breaker.awaits_failed_write(history) and (failure := facts.last_failure):
+            settling = Wait("Reconciling", failure.reason, failure.message)
         after = min(facts.poll(block.elapsed), block.wait)
         return replace(contest(facts, history) or settling, after=after, history=history)
     if block.kind == "contested" and (contested := contest(facts, history)):
