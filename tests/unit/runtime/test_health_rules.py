@@ -69,6 +69,16 @@ async def test_the_grace_starts_again_after_a_recovery(on_fatal):
     assert monitor.exit_cause.done() == (on_fatal == "exit")
 
 
+async def test_the_process_quotes_the_present_cause_of_a_scope_and_callbacks_hear_only_of_states():
+    heard = []
+    monitor = HealthMonitor("test", Settings(), [heard.append])
+    for cause in ("first", "second"):
+        monitor.root.child("task", "job").set(State.DEGRADED, cause)
+        await asyncio.sleep(0)
+        assert monitor.root.cause == cause
+    assert [change.cause for change in heard] == ["first", "first"]
+
+
 @pytest.mark.looptime
 @pytest.mark.parametrize("crash", [RuntimeError, asyncio.CancelledError])
 @pytest.mark.parametrize("then_runs_for", [0, 1000])

@@ -105,6 +105,9 @@ class HealthMonitor:
     def _scope_changed(self, change: HealthChange) -> None:
         if self._closed:
             return
+        if change.state is change.previous:
+            self.reassess()  # Only the cause is new, and the scopes above quote it.
+            return
         if change.scope not in ("process", "controller"):
             labels = (change.controller, change.scope, change.name)
             if change.previous not in _CALM:

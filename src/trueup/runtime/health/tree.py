@@ -62,6 +62,7 @@ class Scope:
         self._since = time.time()
         self._next_retry: float | None = None
         self._children: dict[tuple[str, str], Scope] = {}
+        # Besides a change of state, it hears of a new cause for the same state.
         self._on_change = on_change
 
     def child(self, scope: str, name: str, state: State = State.HEALTHY) -> "Scope":
@@ -80,10 +81,11 @@ class Scope:
 
     def set(self, state: State, cause: str = "", *, retry_at: float | None = None) -> None:
         """`retry_at` is in seconds since the epoch."""
-        previous, self.state, self.cause = self.state, state, cause
-        self._next_retry = retry_at
+        previous, is_reworded = self.state, cause != self.cause
+        self.state, self.cause, self._next_retry = state, cause, retry_at
         if state is not previous:
             self._since = time.time()
+        if state is not previous or is_reworded:
             self._on_change(HealthChange(self.controller, self.scope, self.name, previous, state, cause))
 
     def walk(self) -> Iterator["Scope"]:
