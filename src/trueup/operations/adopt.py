@@ -186,7 +186,7 @@ async def _disown(subject: AwsKind[Any, Any], session: Session) -> str:
         return f"{what} was not found in {subject.aws.region}, so no tags were removed."
     subject.show(observed)
     # The owner of a generated resource without tags was only recorded in the object.
-    if observed.owner is None or (subject.is_generated and obj.status.claim):
+    if observed.owner is None or (subject.is_generated and observed.details and obj.status.claim):
         return f"{what} has no ownership tags."
     # An object whose first status was never saved is known by its UID.
     owner_id = obj.status.owner_id or (observed.owner.id if observed.owner.uid == obj.metadata.uid else "")

@@ -209,19 +209,34 @@ async def test_a_deleted_object_asks_whether_its_unanswered_create_made_an_untag
 
 
 @pytest.mark.parametrize(
-    ("kind", "properties", "may_be_left"), [(Untraceable, CERTIFICATE, True), (Topic, {}, False)]
+    ("kind", "fault", "is_expired", "warning"),
+    [
+        (Untraceable, None, False, "got no answer, and AWS cannot list this type"),
+        (Untraceable, None, True, "its token has expired"),
+        (Topic, ("ListResources", "UnsupportedActionException"), False, "AWS cannot list this type"),
+        (Topic, ("GetResource", "AccessDeniedException"), False, "cannot be read"),
+        (Topic, None, False, None),
+    ],
 )
 async def test_a_deleted_object_warns_of_what_its_unanswered_create_may_have_left(
-    cluster, aws, cloud, kind, properties, may_be_left
+    cluster, aws, cloud, kind, fault, is_expired, warning
 ):
-    aws.inject("cloudcontrol", "CreateResource", "NetworkFailureException", after=may_be_left)
+    aws.read_lag = aws.transition_time = 0
+    aws.inject("cloudcontrol", "CreateResource", "NetworkFailureException", after=bool(warning))
+    if fault:
+        aws.inject("cloudcontrol", *fault)
     async with serving(cluster, kind):
-        await declare(cluster, kind, "one", **properties)
-        await eventually(lambda: count_calls(aws, "CreateResource"))
-        await cluster.delete(kind, "one")
+        await declare(cluster, kind, "one", **(CERTIFICATE if kind is Untraceable else {}))
+        await cluster.reason(kind, "one", "AwsUnavailable")
+    await cluster.delete(kind, "one")
+    if is_expired:
+        long_ago = {"creation": {"at": "2020-01-01T00:00:00Z"}}
+        await cluster.patch(kind, "one", {"status": long_ago}, status=True)
+    async with serving(cluster, kind, settle_time=0):
         await cluster.gone(kind, "one")
-    assert len(cloud.identifiers(type_of(kind))) == may_be_left
-    assert [each["type"] for each in await cluster.events("MayBeLeftBehind")] == ["Warning"] * may_be_left
+    assert len(cloud.identifiers(type_of(kind))) == bool(warning)
+    told = [each["message"] for each in await cluster.events("MayBeLeftBehind")]
+    assert [warning in each for each in told] == [True] * bool(warning)
 
 
 async def test_a_resource_that_appears_just_before_the_create_is_not_made_twice(cluster, aws, cloud):

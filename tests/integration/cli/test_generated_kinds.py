@@ -5,6 +5,7 @@ import json
 import pytest
 import yaml
 from support.aws_operator import count_calls, kubectl
+from support.cluster import eventually
 from support.commands import command, within
 from support.generated import (
     TRUST,
@@ -142,6 +143,31 @@ async def test_unadopt_claims_to_remove_no_tags_from_a_type_that_has_none(cluste
     shown = await command("unadopt", "group.iam/one", *within(cluster))
     assert shown.stdout.splitlines()[-1] == "Group staff has no ownership tags."
     assert (shown.stderr, cloud.identifiers("AWS::IAM::Group")) == ("", ["staff"])
+
+
+async def test_unadopt_says_that_tags_remain_on_what_reads_do_not_show_yet(cluster, aws, cloud):
+    aws.inject("cloudcontrol", "GetResource", "ResourceNotFoundException")
+    async with serving(cluster, Queue, settle_time=600):
+        await declare(cluster, Queue, "one", QueueName="jobs")
+        await cluster.until(Queue, "one", lambda obj: obj.get("status", {}).get("claim"))
+    shown = await command("unadopt", "queue.sqs/one", *within(cluster))
+    assert "the ownership tags remain" in shown.stderr and "has no ownership tags" not in shown.stdout
+
+
+async def test_a_plan_says_that_what_an_unanswered_create_made_is_deleted(cluster, aws, cloud, tmp_path):
+    group, spec = kind_of("IAM::Group"), {"properties": {"GroupName": "staff"}}
+    aws.inject("cloudcontrol", "CreateResource", "NetworkFailureException", after=True)
+    async with serving(cluster, group):
+        await cluster.create(group, "one", spec)
+        await eventually(lambda: cloud.identifiers("AWS::IAM::Group"))
+        base = [manifest_of(group, "one", spec)]
+        (entry,) = (await preview(cluster, tmp_path, [], base, aws_types=("AWS::IAM::Group",))).entries
+        await cluster.delete(group, "one")
+        await eventually(lambda: cluster.events("ResendFailed"))
+        aws.clear_faults()
+        await cluster.gone(group, "one")
+    assert (entry.action, cloud.identifiers("AWS::IAM::Group")) == ("delete", [])
+    assert "Whatever that create made is deleted" in entry.messages[-1]
 
 
 async def test_the_printed_policy_is_enough_for_a_life(cluster, aws, cloud):

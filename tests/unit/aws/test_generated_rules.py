@@ -14,7 +14,7 @@ from trueup.aws.cloudcontrol.finder import Search
 from trueup.aws.cloudcontrol.generate import generated_kinds
 from trueup.aws.cloudcontrol.hidden import Hidden
 from trueup.aws.cloudcontrol.requests import Requests
-from trueup.aws.cloudcontrol.rules import doubt_before_creating, invalid_properties
+from trueup.aws.cloudcontrol.rules import doubt_after_search, invalid_properties
 from trueup.aws.cloudcontrol.schema import attributes, catalog, offline, quirks
 from trueup.aws.cloudcontrol.schema.tags import tags_of
 from trueup.aws.cloudcontrol.spec import GeneratedSpec, Request, SecretKey
@@ -186,7 +186,7 @@ def test_a_secret_cannot_lie_in_a_list():
 )
 def test_an_untagged_lookalike_counts_after_a_failed_create(doubt, may_see, said):
     tags, search = tags_of(catalog.known_type("AWS::SNS::Topic")), Search(None, (Found("theirs", {}),))
-    found = doubt_before_creating(tags, search, (), doubt, may_see=may_see)
+    found = doubt_after_search(tags, search, (), doubt, may_see=may_see)
     assert found.startswith(said) if said else found is None
 
 

@@ -58,23 +58,6 @@ class ResourceFinder:
         """Whether the name is the identifier, so that one read is a whole search."""
         return self.of.name_in(self.wanted) is not None and not self.of.is_assigned
 
-    def would_find_own(self, *, is_tagged: bool) -> bool:
-        """Whether a search is sure to find what the object's own create made."""
-        is_known = is_tagged or self.of.name_in(self.wanted) is not None
-        return self.goes_by_name or (is_known and self._parent is not None)
-
-    @property
-    def _parent(self) -> Properties | None:
-        """What a listing asks for. None if the type has none, or the spec does not give that."""
-        if (handler := self.of.handlers.get("list")) is None:
-            return None
-        asks = handler.get("handlerSchema", {})
-        parent = {key: self.wanted[key] for key in asks.get("properties", ()) if key in self.wanted}
-        if not parent.keys() >= set(asks.get("required", ())):
-            return None
-        # An optional filter could hide the resource, if that property has been edited since.
-        return {k: v for k, v in parent.items() if k in asks.get("required", parent)}
-
     async def first_of(self, identifiers: Iterable[str | None]) -> Found | None:
         for identifier in dict.fromkeys(filter(None, identifiers)):
             if found := await self.api.get(identifier):
@@ -104,8 +87,14 @@ class ResourceFinder:
 
     async def _list(self, name: str | None) -> list[str] | None:
         """None if the type cannot be listed, or only within a parent that the spec does not give."""
-        if (parent := self._parent) is None:
+        if (handler := self.of.handlers.get("list")) is None:
             return None
+        asks = handler.get("handlerSchema", {})
+        parent = {key: self.wanted[key] for key in asks.get("properties", ()) if key in self.wanted}
+        if not parent.keys() >= set(asks.get("required", ())):
+            return None
+        # An optional filter could hide the resource, if that property has been edited since.
+        parent = {k: v for k, v in parent.items() if k in asks.get("required", parent)}
         try:
             identifiers = [each async for each in self.api.identifiers(parent)]
         except AwsError as error:

@@ -17,7 +17,6 @@ from trueup.aws.cloudcontrol.hidden import Hidden, SecretValue, read_secrets
 from trueup.aws.cloudcontrol.ownership import Marks
 from trueup.aws.cloudcontrol.requests import Requests
 from trueup.aws.cloudcontrol.rules import (
-    doubt_before_creating,
     invalid_properties,
     reserved_tags,
     why_not_allowed,
@@ -38,13 +37,14 @@ from trueup.ext import (
     Change,
     Clock,
     Repair,
-    ShownCondition,
     Started,
     has_reference,
     resolved_spec,
     timestamp,
     unnamed,
 )
+
+_WHAT_TO_DO = "To take one that exists, set spec.identifier and adopt it. Approving creates a new one"
 
 
 class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
@@ -140,13 +140,7 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
     async def observe(self) -> Observation[GeneratedSpec] | None:
         return await self._tracker.observe()
 
-    def show(self, observed: Observation[GeneratedSpec] | None) -> Sequence[ShownCondition]:
-        self._copy_to_status(observed)
-        if observed is None and (message := self._tracker.left_behind()):
-            return [ShownCondition("Deleted", None, "MayBeLeftBehind", message, ("MayBeLeftBehind", message))]
-        return ()
-
-    def _copy_to_status(self, observed: Observation[GeneratedSpec] | None) -> None:
+    def show(self, observed: Observation[GeneratedSpec] | None) -> None:
         status, found = self.status, observed.details if observed else None
         if observed is None or found is None:
             status.attributes = status.arn = None
@@ -228,16 +222,13 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
 
     async def _may_exist(self) -> list[Objection]:
         """Only a search can leave a doubt, and a create that is sent again under its token has none."""
-        tracker, marks = self._tracker, self._marks
+        tracker = self._tracker
         if tracker.requests.is_unanswered or not tracker.searches or tracker.finder.goes_by_name:
             return []
         if (search := await tracker.finder.search()).found:
             raise TemporaryError("the resource has appeared since it was looked for", reason="Busy")
-        claimed = {other.status.claim.identifier for other in tracker.siblings() if other.status.claim}
-        claimed |= {each.identifier for each in search.lookalikes if marks.tagged(each)}
-        may_see = self.setup.may_adopt
-        doubt = doubt_before_creating(marks.tags, search, claimed, self.status.doubt, may_see=may_see)
-        return [Objection("MayExist", doubt)] if doubt else []
+        doubt = tracker.why_it_may_exist(search, self.status.doubt)
+        return [Objection("MayExist", f"{doubt}. {_WHAT_TO_DO}")] if doubt else []
 
     async def check_delete(
         self, observed: Observation[GeneratedSpec], ctx: Context | Outlook
@@ -276,6 +267,9 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
                 )
 
     def explain_delete(self, observed: Observation[GeneratedSpec]) -> Consequence | None:
+        if observed.details is None:
+            text = "its create has not been seen to end. Whatever that create made is deleted"
+            return Consequence(text, destroys_data=self.stateful)
         if self.of.name in quirks.MAY_SNAPSHOT:
             return Consequence(
                 "its data is lost, unless AWS's handler chooses to take a snapshot", destroys_data=True

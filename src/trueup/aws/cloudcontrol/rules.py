@@ -13,8 +13,6 @@ from trueup.aws.settings import AwsSettings, is_among
 from trueup.aws.setup import KindSetup
 from trueup.ext import UNKNOWN, violations
 
-_WHAT_TO_DO = "To take one that exists, set spec.identifier and adopt it. Approving creates a new one"
-
 
 def why_not_allowed(type_name: str, setup: KindSetup) -> str | None:
     is_listed = setup.account is not None and setup.account.spec.allows_type(type_name)
@@ -49,20 +47,20 @@ def invalid_properties(of: ResourceType, properties: Properties, secret: Collect
     ]
 
 
-def doubt_before_creating(
+def doubt_after_search(
     tags: Tags | None, search: Search, claimed: Collection[str], doubt: str | None, *, may_see: bool
 ) -> str | None:
-    """Why a create might make a second resource. `claimed` are those that other objects have."""
+    """Why the resource may exist though the search did not find it. Other objects have those `claimed`."""
 
     def some(identifiers: Collection[str]) -> str:
         first, *others = sorted(identifiers) if may_see else ["a resource of this type"]
         return f"{first} (or one of {len(others)} more)" if others else first
 
     if search.denied:
-        return f"the resource may exist, because {some(search.denied)} cannot be read. {_WHAT_TO_DO}"
+        return f"the resource may exist, because {some(search.denied)} cannot be read"
     if doubt and not search.is_complete:
-        return f"the resource may exist, because {doubt}, and AWS cannot list this type. {_WHAT_TO_DO}"
+        return f"the resource may exist, because {doubt}, and AWS cannot list this type"
     alike = [each.identifier for each in search.lookalikes if each.identifier not in claimed]
     if alike and (doubt or not (tags and tags.on_create)):
-        return f"{some(alike)} may be this object's resource, and has no tags to tell. {_WHAT_TO_DO}"
+        return f"{some(alike)} may be this object's resource, and has no tags to tell"
     return None

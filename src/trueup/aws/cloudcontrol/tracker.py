@@ -4,13 +4,14 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from trueup import Observation, Owner, PermanentError
+from trueup import Context, Observation, Owner, PermanentError
 from trueup.aws.client.caller import Caller
 from trueup.aws.cloudcontrol.api import CloudControl, Found
-from trueup.aws.cloudcontrol.finder import ResourceFinder, SearchCache
+from trueup.aws.cloudcontrol.finder import ResourceFinder, Search, SearchCache
 from trueup.aws.cloudcontrol.hidden import Hidden
 from trueup.aws.cloudcontrol.ownership import Marks, is_of_another_kind
 from trueup.aws.cloudcontrol.requests import Requests
+from trueup.aws.cloudcontrol.rules import doubt_after_search
 from trueup.aws.cloudcontrol.schema.paths import without
 from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
 from trueup.aws.cloudcontrol.spec import Generated, GeneratedSpec
@@ -72,11 +73,16 @@ class Tracker:
         # A deleted object does not create anew, so it waits for all creates that might be its own.
         # That is asked before the read, or a create that ends between the two would show in neither.
         is_coming = self._is_deleted and requests.is_unanswered and await requests.api.is_creating()
-        if (found := None if is_running else await self._find()) is None:
-            return self._on_its_way() if is_coming or requests.is_creating else None
+        search = Search() if is_running else await self._find()
+        if (found := search.found) is None:
+            if is_coming or requests.is_creating:
+                return self._on_its_way()
+            if self._is_deleted and self.setup.ctx:
+                self._warn_of_leftover(search, self.setup.ctx)
+            return None
         marks = self.marks
-        if requests.is_unanswered and not marks.tagged(found) and (resend := self._resend()):
-            return self._on_its_way(resend)
+        if requests.is_unanswered and not marks.tagged(found):
+            return self._on_its_way(Repair(_ANSWER, self._resend, "resend"))
         owner = marks.tagged(found) or marks.owner(found, self.siblings())
         if (claim := status.claim) and claim.identifier == found.identifier:
             # One that is outdone must not count again when the later one has gone.
@@ -96,35 +102,36 @@ class Tracker:
             details=found,
         )
 
-    def left_behind(self) -> str | None:
-        """For an object whose resource was not found: why one may exist all the same, and outlive it."""
-        creation, is_tagged = self.obj.status.creation, bool(self.marks.tags and self.marks.tags.on_create)
-        if not (creation and self._is_deleted and self.requests.is_unanswered):
-            return None
-        if self.finder.would_find_own(is_tagged=is_tagged):
-            return None
-        return (
-            f"AWS never answered this object's create, and trueup cannot tell whether it made an "
-            f"{self.of.name}. Look for the client token {creation.client_token} in CloudTrail, and delete "
-            "any resource that the call made"
-        )
+    def why_it_may_exist(self, search: Search, doubt: str | None) -> str | None:
+        claimed = {other.status.claim.identifier for other in self.siblings() if other.status.claim}
+        claimed |= {each.identifier for each in search.lookalikes if self.marks.tagged(each)}
+        return doubt_after_search(self.marks.tags, search, claimed, doubt, may_see=self.setup.may_adopt)
 
-    async def _find(self) -> Found | None:
+    def _warn_of_leftover(self, search: Search, ctx: Context) -> None:
+        """A deleted object goes, as nothing would end the doubt. A person can still look."""
+        creation, doubt = self.obj.status.creation, self.obj.status.doubt
+        if creation:
+            doubt = f"the create with the client token {creation.client_token} got no answer"
+        if doubt and (cause := self.why_it_may_exist(search, doubt)):
+            advice = f"Look for the {self.of.name} in AWS, and delete it if this object made it"
+            ctx.event("MayBeLeftBehind", f"nothing is deleted, but {cause}. {advice}", warning=True)
+
+    async def _find(self) -> Search:
         status, finder = self.obj.status, self.finder
         is_named = self.spec.identifier or self.of.name_in(self.spec.properties)
         # A resource that is not this object's does not bind it, so that a new name means a new resource.
         known = status.identifier if status.ownership == "owned" or status.claim or not is_named else None
         if known and self._is_deleted and not status.creation:
-            return await finder.first_of([known])  # Once it has gone, no other takes its place.
-        found = await finder.first_of([known, self.spec.identifier])
-        if found is None and self.searches:
-            found = (await finder.search()).found
-        if found and status.creation and self.requests.is_unanswered:
-            if self._is_ours(found):
+            return Search(await finder.first_of([known]))  # Once it has gone, no other takes its place.
+        search = Search(await finder.first_of([known, self.spec.identifier]))
+        if search.found is None and self.searches:
+            search = await finder.search()
+        if search.found and status.creation and self.requests.is_unanswered:
+            if self._is_ours(search.found):
                 status.hidden, status.creation = status.creation.hidden, None
             elif not self._is_deleted:
-                return None  # Sending the create again tells whether it made this one.
-        return found
+                return Search()  # Sending the create again tells whether it made this one.
+        return search
 
     def _is_ours(self, found: Found) -> bool:
         tagged = self.marks.tagged(found)
@@ -136,12 +143,11 @@ class Tracker:
         is_named = self.of.name_in(self.spec.properties) or self.spec.identifier
         return not (is_named or self.obj.status.ownership)
 
-    def _resend(self) -> Repair | None:
+    async def _resend(self) -> None:
         """Only AWS's answer tells whose an untagged resource is. Its name is taken, so none is made."""
-        if (ctx := self.setup.ctx) is None:
-            return None
-        owner = Owner.of(self.obj, ctx.owner_id)
-        return Repair(_ANSWER, lambda: self.requests.create({}, self.hidden(), owner, ctx), "resend")
+        ctx = self.setup.ctx
+        assert ctx is not None  # A plan makes no repair.
+        await self.requests.create({}, self.hidden(), Owner.of(self.obj, ctx.owner_id), ctx)
 
     def _on_its_way(self, repair: Repair | None = None) -> Observation[GeneratedSpec]:
         assert self.obj.status.creation is not None
