@@ -168,8 +168,9 @@ def metrics_page():
     yield (
         "Use these metrics to build dashboards and alerts. For example, `trueup_holds_waiting > 0` means "
         "that a plan waits for approval. The operator serves them at `/metrics`, together with the "
-        "Prometheus client's `process_*` and `python_*`. If two kinds have one name, the `kind` label of "
-        "the later one has its API group too, as in `Bucket.s3.aws.trueup.dev`. See also the "
+        "Prometheus client's `process_*` and `python_*`. If two managed kinds have one name, "
+        "`trueup_writes_total` and `trueup_retained_total` label the later one with its API group too, "
+        "as in `Bucket.s3.aws.trueup.dev`. See also the "
         "[alerts](../guides/alerts.md) and "
         "[external-dns's metrics](../guides/switching-from-external-dns.md#metrics)."
     )

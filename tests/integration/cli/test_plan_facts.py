@@ -9,7 +9,7 @@ from support.aws_operator import aws_operator, install_crds, written
 from support.cluster import eventually
 from support.commands import command
 from support.dns import marker, record
-from support.generated import Queue, Topic, declare, kind_of, serving, writes
+from support.generated import Queue, Topic, declare, install, kind_of, serving, writes
 from support.plans import bucket, manifest, preview, service, sync
 from support.rbac import ServiceAccount
 
@@ -78,6 +78,16 @@ async def test_two_kinds_of_one_name_are_counted_and_recovered_apart(cluster, aw
             cause = await cluster.reason(Bucket, name, "MassDeletion")
         assert plan.entries[0].messages[-1].partition("because ")[2] in cause
     assert "DeleteBucket" not in written(aws)
+
+
+@pytest.mark.parametrize(("name", "reasons"), [("logs-bucket", ["Duplicate"]), ("another-bucket", [])])
+async def test_two_kinds_cannot_declare_one_bucket(cluster, aws, tmp_path, name, reasons):
+    await install(cluster, GeneratedBucket)
+    twin = manifest("Bucket", "logs", {"properties": {"BucketName": name}})
+    twin["apiVersion"] = GeneratedBucket.api.api_version
+    flags = {"aws_types": ("AWS::S3::Bucket",), "controllers": ("bucket", "bucket.s3")}
+    plan = await preview(cluster, tmp_path, [bucket("logs"), twin], **flags)
+    assert [entry.reasons for entry in plan.entries] == [reasons] * 2
 
 
 async def test_a_resource_in_its_recovery_window_still_uses_what_it_refers_to(cluster, aws, tmp_path):

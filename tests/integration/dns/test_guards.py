@@ -311,11 +311,11 @@ async def said(cluster, *words):
 
 async def test_a_rejected_handover_says_so(cluster, aws, route53, tmp_path):
     blog = await cluster.new_namespace("blog")
-    await service(cluster, "shop")
+    await service(cluster, "shop", "192.0.2.10,2001:db8::1")
     async with dns_operator(cluster, namespaces=(cluster.namespace, blog)):
         await told(cluster, "shop", "RecordsInSync")
-        await service(cluster, "shop", "192.0.2.2", blog)
-        await until_noted(cluster, 1)
+        await service(cluster, "shop", "192.0.2.2,2001:db8::2", blog)
+        await until_noted(cluster, 2)
         await cluster.delete(Service, "shop")
         await settle(cluster, await the_hold(cluster), approve=False)
 

@@ -171,9 +171,9 @@ class _Guarding:
                 continue
             policy, cause = self._policy(holder), self._why_to_ask(record, holder)
             if self._is_retained(record, policy):
-                cause = f"{heir} claims {self.name}, which {holder} retained"
+                cause = f"{heir} claimed {self.name}, which {holder} retained"
             elif _REFUSED + heir.namespace in self.notes[record]:
-                cause = f"{heir} claims {self.name}, which it was refused while {holder} held it"
+                cause = f"{heir} claimed {self.name}, which it was refused while {holder} held it"
             if waits := policy.waits:
                 self.plan.spared.append((record, waits.message))
                 if waits is not UNREAD:

@@ -30,7 +30,8 @@ def foretell(
             entry.stop(outcome, f"the brake holds it, because {cause}", "MassDeletion")
         elif state == "rejected" and isinstance(deletion, RecordDeletion) and deletion.is_handover:
             _call_off(entry)
-            entry.stop("conflict", f"the handover {HANDOVER_REJECTED}", "NameConflict")
+            if (rejected := f"the handover {HANDOVER_REJECTED}") not in entry.messages:
+                entry.stop("conflict", rejected, "NameConflict")
         elif state == "rejected":
             _call_off(entry)
             entry.action, entry.changes = "retain", ()
@@ -46,4 +47,5 @@ def announce(entry: Entry, delay: float, window: float = 0.0) -> None:
 
 
 def _call_off(entry: Entry) -> None:
-    entry.delay, entry.messages = None, [each for each in entry.messages if not each.startswith(_COMES_AFTER)]
+    entry.delay = entry.recovery_window = None
+    entry.messages = [each for each in entry.messages if not each.startswith(_COMES_AFTER)]

@@ -278,7 +278,7 @@ class _Comparison:
         for loss in plan.losses.get(write, ()):
             self.deletions[as_deletion(zone, loss).key] = entry
             if loss.heir:
-                entry.messages.append(f"it takes {loss.record} from {loss.holder}")
+                entry.messages.append(f"it would take {loss.record} from {loss.holder}")
             announce(entry, self.edit.session.use(GuardSettings).delay_before_deleting())
         for former in self.after.gone.intersection(write.predecessors):
             if write.source not in self.before.objects:

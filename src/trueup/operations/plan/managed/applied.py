@@ -203,14 +203,24 @@ def _offer(entry: Entry, facts: Facts[Any], kind: AwsKind[Any, Any], around: Pla
 
 
 def _mark_duplicates(subjects: Sequence[AppliedObject]) -> None:
-    first: dict[tuple[object, ...], Entry] = {}
+    earlier: dict[tuple[object, ...], list[AppliedObject]] = {}
     for entry, kind in subjects:
         claims: list[tuple[object, ...]] = [("defines the same object", kind.resource, entry.object)]
         if entry.outcome != "read-only":
-            claims.append(("names the same resource", kind.resource, entry.resource, kind.location(kind.obj)))
+            # By service, so that a hand-written kind meets the generated kind of its type.
+            claims.append(("names the same resource", kind.service, entry.kind, entry.resource))
         for claim in claims:
-            if (other := first.setdefault(claim, entry)) is not entry:
+            others = earlier.setdefault(claim, [])
+            if other := next((one for one, its in others if _is_in_same_place(kind, its)), None):
                 for one, two in ((entry, other), (other, entry)):
                     outcome = one.outcome if one.outcome == "error" else "conflict"
                     one.stop(outcome, f"{two.object} at {two.place} {claim[0]}. Keep only one", "Duplicate")
                 break
+            others.append((entry, kind))
+
+
+def _is_in_same_place(one: AwsKind[Any, Any], other: AwsKind[Any, Any]) -> bool:
+    """Only the hand-written kind may know that a name, such as a bucket's, is the same everywhere."""
+    places = {kind.location(kind.obj) for kind in (one, other)}
+    is_same_object = (one.resource, one.obj.key) == (other.resource, other.obj.key)
+    return is_same_object or len(places) == 1 or (None in places and one.resource is not other.resource)
