@@ -323,7 +323,8 @@ async def test_a_rejected_handover_says_so(cluster, aws, route53, tmp_path):
             return "was rejected" in str((await stored(cluster)).get("refused"))
 
         await eventually(is_told)
-        assert "It was rejected" in await said(cluster, "explain", "shop.example.com", "--operator-namespace")
+        explained = await said(cluster, "explain", "shop.example.com", "--operator-namespace")
+        assert "It was rejected" in explained and "WouldBeWritten" not in explained
     assert values(aws, "shop.example.com") == ["192.0.2.10"]
     heir = await cluster.get(Service, "shop", blog)
     (entry,) = (await preview(cluster, tmp_path, [heir], namespaces=(cluster.namespace, blog))).entries

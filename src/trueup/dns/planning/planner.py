@@ -81,10 +81,9 @@ class Loss:
     # Which deletion of its source's CRD it may be due to. An approval from before that does not cover it.
     crd_deletion: int = 0
 
-    def wait(self, *, is_rejected: bool) -> str:
-        """How a handover stands."""
-        if is_rejected:
-            return HANDOVER_REJECTED
+    @property
+    def wait(self) -> str:
+        """What a handover waits for, unless it was rejected."""
         return f"waits for a Hold, because {self.cause}" if self.cause else "waits for the deletion delay"
 
 

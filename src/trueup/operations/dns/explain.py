@@ -9,7 +9,7 @@ from trueup.dns.model.declarations import SourceRef
 from trueup.dns.model.filters import is_managed_name
 from trueup.dns.model.ownership_txt import parse_marker
 from trueup.dns.planning.desired import WatchState
-from trueup.dns.planning.planner import NamePlan
+from trueup.dns.planning.planner import HANDOVER_REJECTED, NamePlan
 from trueup.dns.provider import ProviderError, Zone
 from trueup.dns.settings import DnsSettings
 from trueup.dns.sources.settings import SourceSettings
@@ -233,8 +233,10 @@ async def _judge_writes(
         place(state.ledger, deletions := [as_deletion(zone, loss) for loss in losses])
         is_rejected = any(state.ledger.state_of(each) == "rejected" for each in deletions)
         would = f"the operator would {write} in {zone}"
-        if write in plan.writes:
-            wait = losses and f"It {losses[0].wait(is_rejected=is_rejected)}"
+        if write in plan.writes and is_rejected:
+            result.add("NameConflict", f"the operator does not {write} in {zone}. It {HANDOVER_REJECTED}")
+        elif write in plan.writes:
+            wait = losses and f"It {losses[0].wait}"
             result.add(
                 "WouldBeWritten", f"{would}. {wait or 'If this lasts, see the warnings and trueup status'}"
             )

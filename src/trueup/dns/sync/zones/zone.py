@@ -13,7 +13,7 @@ from trueup.dns.model.filters import is_managed_name
 from trueup.dns.model.records import RecordSet, ZoneRecords, is_within
 from trueup.dns.planning.desired import DesiredIndex
 from trueup.dns.planning.guarded import GuardedPlanner, record_id
-from trueup.dns.planning.planner import NamePlan, RecordWrite
+from trueup.dns.planning.planner import HANDOVER_REJECTED, NamePlan, RecordWrite
 from trueup.dns.provider import Fault, Provider, ProviderError, Zone
 from trueup.dns.sync.deletions import NO_KIND, DeletionGate, as_deletion
 from trueup.dns.sync.state import StateStore
@@ -236,7 +236,7 @@ class ZoneSync:
                 wanted.remove(write)
                 if write.after and write.before != write.after:
                     is_rejected = any(each.key in self._shared.gate.rejected for each in its_own)
-                    wait = losses[0].wait(is_rejected=is_rejected)
+                    wait = HANDOVER_REJECTED if is_rejected else losses[0].wait
                     message = f"{name} is still {losses[0].holder}'s. The handover {wait}"
                     problems.append((write.source, SourceEvent("NameConflict", message)))
         wanted = wanted or plan.labels
