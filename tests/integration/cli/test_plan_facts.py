@@ -7,7 +7,7 @@ import msgspec
 import pytest
 from support.aws_operator import aws_operator, install_crds, written
 from support.cluster import eventually
-from support.commands import command
+from support.commands import command, within
 from support.dns import marker, record
 from support.generated import Queue, Topic, declare, install, kind_of, serving, writes
 from support.plans import bucket, manifest, preview, service, sync
@@ -28,6 +28,7 @@ from trueup.runtime.health.tree import HealthReport, State
 
 GeneratedBucket = kind_of("S3::Bucket")
 ROLE = "arn:aws:iam::111122223333:role/shop"
+PAUSED = {"trueup.dev/paused": "true"}
 WINDOW = {"trueup.dev/recovery-window": "2h"}
 
 
@@ -88,6 +89,20 @@ async def test_two_kinds_cannot_declare_one_bucket(cluster, aws, tmp_path, name,
     flags = {"aws_types": ("AWS::S3::Bucket",), "controllers": ("bucket", "bucket.s3")}
     plan = await preview(cluster, tmp_path, [bucket("logs"), twin], **flags)
     assert [entry.reasons for entry in plan.entries] == [reasons] * 2
+    assert "#### Bucket.s3 " in as_markdown(plan) and "#### Bucket `" in as_markdown(plan)
+
+
+async def test_status_tells_two_kinds_of_one_name_apart(cluster, aws):
+    async with serving(cluster, GeneratedBucket, controllers=["bucket"]):
+        await sync(cluster, [bucket("logs", PAUSED)])
+        await declare(cluster, GeneratedBucket, "logs", annotations=PAUSED)
+        for kind in (Bucket, GeneratedBucket):
+            await cluster.reason(kind, "logs", "Paused")
+        paused = json.loads((await command("status", *within(cluster), "-o", "json")).stdout)["paused"]
+        text = (await command("status", *within(cluster), "--all")).stdout
+    ours = [(each["kind"], each["group"]) for each in paused if each["namespace"] == cluster.namespace]
+    assert sorted(ours) == [("Bucket", "aws.trueup.dev"), ("Bucket", "s3.aws.trueup.dev")]
+    assert f"Bucket {cluster.namespace}/logs" in text and f"Bucket.s3 {cluster.namespace}/logs" in text
 
 
 async def test_a_resource_in_its_recovery_window_still_uses_what_it_refers_to(cluster, aws, tmp_path):

@@ -6,6 +6,7 @@ from rich.text import Text
 
 from trueup.cli.render.markdown import block, code
 from trueup.ext import Change, show_value
+from trueup.operations.kind_title import kind_title
 from trueup.operations.plan.fields import by_field
 from trueup.operations.plan.preview import Entry, Preview
 from trueup.text import printable
@@ -82,7 +83,7 @@ def _lines(entry: Entry) -> Iterator[tuple[str, str]]:
 
 
 def _weakened(preview: Preview) -> list[str]:
-    return [f"! {e.kind} {e.object}: {change}" for e in preview.entries for change in e.weakened]
+    return [f"! {e.title}: {change}" for e in preview.entries for change in e.weakened]
 
 
 def _in_order(preview: Preview) -> list[Entry]:
@@ -111,7 +112,7 @@ def as_text(preview: Preview) -> Iterator[Text]:
         sign, style, _ = _LOOKS[
             entry.outcome if entry.outcome == "conflict" or not entry.runs else entry.action
         ]
-        yield Text(printable(f"{sign} {entry.kind} {entry.object}: {_headline(entry)}"), f"bold {style}")
+        yield Text(printable(f"{sign} {entry.title}: {_headline(entry)}"), f"bold {style}")
         yield Text(printable(f"    {entry.resource} ({entry.place})"), "dim")
         for line, colour in _lines(entry):
             yield Text(f"    {printable(line)}", colour if entry.runs else "dim")
@@ -130,7 +131,9 @@ def as_markdown(preview: Preview) -> str:
     for entry in _in_order(preview):
         if (entry.action, entry.outcome, entry.messages) == ("none", "proceeds", []):
             continue
-        blocks.append(f"#### {entry.kind} {code(entry.object)}: {_headline(entry, code)}")
+        blocks.append(
+            f"#### {kind_title(entry.kind, entry.group)} {code(entry.object)}: {_headline(entry, code)}"
+        )
         blocks.append(f"{code(entry.resource)} in {code(entry.place)}")
         lines = [line for line, _ in _lines(entry)] + [f"# {each}" for each in entry.messages]
         blocks += [block(lines)] if lines else []

@@ -156,8 +156,8 @@ def _troubled(objects: Sequence[TroubledObject], overview: Overview) -> Iterator
     for (message, *steps), group in alike.items():
         first = group[0]
         since = f" since {first.since}" if first.since else ""
-        entry = [(1, f"{first.kind} {Key(first.namespace, first.name)}: {first.reason}{since}", "yellow")]
-        others = [(_STEP, f"also {obj.kind} {Key(obj.namespace, obj.name)}", "yellow") for obj in group[1:]]
+        entry = [(1, f"{first.title}: {first.reason}{since}", "yellow")]
+        others = [(_STEP, f"also {obj.title}", "yellow") for obj in group[1:]]
         yield [
             *entry,
             (2, message, ""),
@@ -183,13 +183,13 @@ def _stalled(overview: Overview) -> Iterator[Entry]:
 
 def _paused(overview: Overview) -> Iterator[Entry]:
     for obj in overview.paused:
-        yield [(1, f"{obj.kind} {Key(obj.namespace, obj.name)}", ""), (2, obj.command, COMMAND)]
+        yield [(1, obj.title, ""), (2, obj.command, COMMAND)]
 
 
 def _stranded(overview: Overview) -> Iterator[Entry]:
     for obj in overview.stranded:
         yield [
-            (1, f"{obj.kind} {Key(obj.namespace, obj.name)} is being deleted, but {obj.cause}", "yellow"),
+            (1, f"{obj.title} is being deleted, but {obj.cause}", "yellow"),
             (2, "To release the object and keep its resource:", ""),
             (2, obj.command, COMMAND),
         ]
@@ -197,7 +197,7 @@ def _stranded(overview: Overview) -> Iterator[Entry]:
 
 def _pending(overview: Overview) -> Iterator[Entry]:
     for one in overview.pending_deletions:
-        title = (1, f"{one.kind} {Key(one.namespace, one.name)}: {one.message}", "yellow")
+        title = (1, f"{one.title}: {one.message}", "yellow")
         yield [title, *((2, command, COMMAND) for command in (one.command, one.delete_now) if command)]
 
 

@@ -49,9 +49,13 @@ class ObjectReference(Model):
     def key(self) -> Key:
         return Key(self.namespace, self.name)
 
+    @property
+    def group(self) -> str:
+        return self.api_version.rpartition("/")[0]
+
     def is_of(self, api: Api) -> bool:
         """Another API group may have a kind of the same name."""
-        return (self.kind, self.api_version.rpartition("/")[0]) == (api.kind, api.group)
+        return (self.kind, self.group) == (api.kind, api.group)
 
 
 class Event(Resource, group="", version="v1", foreign=True):

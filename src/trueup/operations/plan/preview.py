@@ -12,6 +12,7 @@ from trueup.ext import Change, fields_of, show_value, to_plain
 from trueup.managed.planning.decide import forecast
 from trueup.managed.planning.decisions import Wait, Write
 from trueup.managed.planning.facts import Facts
+from trueup.operations.kind_title import kind_title
 
 Action = Literal["none", "create", "update", "replace", "delete", "adopt", "retain"]
 # Whether the action goes ahead. A `conflict` needs a change to a manifest; an `error` means it is unknown.
@@ -26,6 +27,7 @@ class Entry:
     object: str  # namespace/name
     resource: str
     place: str  # file:line
+    group: str | None = None  # Only for a managed kind.
     action: Action = "none"
     outcome: Outcome = "proceeds"
     adopts: bool = False
@@ -47,6 +49,10 @@ class Entry:
     # For a deletion, in seconds.
     delay: float | None = None
     recovery_window: float | None = None
+
+    @property
+    def title(self) -> str:
+        return f"{kind_title(self.kind, self.group)} {self.object}"
 
     def stop(self, outcome: Outcome, message: str, reason: str | None = None) -> None:
         self.outcome = outcome

@@ -82,13 +82,13 @@ def _decisions(overview: Overview) -> Iterator[Need]:
         title = f"Approve or reject {counted(len(hold.plan), 'deletion' if hold.deletes else 'change')}"
         yield Need("decide", title, hold.summary, hold=Key(hold.namespace, hold.name))
     for one in overview.pending_deletions:
-        title = f"{one.kind} {Key(one.namespace, one.name)} is going to be deleted"
+        title = f"{one.title} is going to be deleted"
         step = "To keep its resource:" if one.command else ""
         yield Need(
             "decide", title, one.message, step, one.command, topic="recovery" if one.delete_now else None
         )
     for stranded in overview.stranded:
-        title = f"{stranded.kind} {Key(stranded.namespace, stranded.name)} cannot finish its deletion"
+        title = f"{stranded.title} cannot finish its deletion"
         yield Need("decide", title, stranded.cause, "To let it go and keep its resource:", stranded.command)
 
 
@@ -101,8 +101,8 @@ def _objects(overview: Overview) -> Iterator[Need]:
         alike.setdefault((obj.reason, obj.message), []).append(obj)
     for (reason, message), (first, *others) in alike.items():
         more = f" and {len(others)} more" if others else ""
-        title = f"{first.kind} {Key(first.namespace, first.name)}{more}: {reason}"
+        title = f"{first.title}{more}: {reason}"
         yield Need("look", title, message, command=first.command, objects=[first, *others])
     for claim in overview.refused_claims:
-        title = f"DNS for {claim.kind} {Key(claim.namespace, claim.name)}: {claim.reason}"
+        title = f"DNS for {claim.title}: {claim.reason}"
         yield Need("look", title, claim.message, command=claim.command, topic="dns")

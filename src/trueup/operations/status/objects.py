@@ -7,9 +7,10 @@ from msgspec import Raw, field
 
 from trueup.guards.policy import DELETION_POLICY, PAUSED, read_policy
 from trueup.guards.settings import GuardSettings
-from trueup.kube.model.objects import Api, Condition, Model, Resource, Status, timestamp
+from trueup.kube.model.objects import Api, Condition, Key, Model, Resource, Status, timestamp
 from trueup.managed.pending import PendingDeletion
 from trueup.managed.status import UNKNOWN_ANNOTATION, is_terminating
+from trueup.operations.kind_title import kind_title
 
 # The reasons for Reconciling that mean a failed pass. The others mean progress.
 _FAILURES = frozenset(
@@ -43,8 +44,14 @@ Found = tuple[Api, AnyKind]
 
 class NamedObject(Model):
     kind: str
+    # Only for a managed kind.
+    group: str | None = None
     namespace: str
     name: str
+
+    @property
+    def title(self) -> str:
+        return f"{kind_title(self.kind, self.group)} {Key(self.namespace, self.name)}"
 
 
 class TroubledObject(NamedObject):
@@ -97,6 +104,7 @@ def _for_kubectl(api: Api, obj: AnyKind) -> str:
 def _troubled(api: Api, obj: AnyKind, why: Condition | None) -> TroubledObject:
     return TroubledObject(
         kind=api.kind,
+        group=api.group,
         namespace=obj.metadata.namespace,
         name=obj.metadata.name,
         reason=why.reason if why else "Differs",
@@ -138,6 +146,7 @@ def pending_in(objects: Sequence[Found], records: Sequence[PendingDeletion]) -> 
             found.append(
                 PendingResource(
                     kind=api.kind,
+                    group=api.group,
                     namespace=meta.namespace,
                     name=meta.name,
                     message=message,
@@ -150,6 +159,7 @@ def pending_in(objects: Sequence[Found], records: Sequence[PendingDeletion]) -> 
         found.append(
             PendingResource(
                 kind=about.kind,
+                group=about.group,
                 namespace=about.namespace,
                 name=about.name,
                 message=ready.message
@@ -172,7 +182,7 @@ def _paused(api: Api, obj: AnyKind) -> PausedObject:
     itself = read_policy(api, obj.metadata.annotations, {}, GuardSettings()).paused_by
     target = _for_kubectl(api, obj) if itself or not namespace else f"namespace {namespace}"
     command = f"kubectl annotate {target} {PAUSED}-"
-    return PausedObject(kind=api.kind, namespace=namespace, name=name, command=command)
+    return PausedObject(kind=api.kind, group=api.group, namespace=namespace, name=name, command=command)
 
 
 def degraded_in(objects: Sequence[Found], known: Sequence[DegradedAddon]) -> list[DegradedAddon]:

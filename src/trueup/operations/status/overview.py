@@ -393,7 +393,14 @@ def _stranded(objects: Sequence[Found], installs: Sequence[InstallStatus]) -> li
             word = api.qualified if api.group.endswith(".aws.trueup.dev") else api.kind
             command = f"trueup unadopt {word}/{name}" + (f" -n {namespace}" if namespace else "")
             found.append(
-                StrandedObject(kind=api.kind, namespace=namespace, name=name, cause=cause, command=command)
+                StrandedObject(
+                    kind=api.kind,
+                    group=api.group,
+                    namespace=namespace,
+                    name=name,
+                    cause=cause,
+                    command=command,
+                )
             )
     return found
 

@@ -48,7 +48,8 @@ async def plan_applied(edit: Edit, around: PlannedNeighbours) -> list[AppliedObj
         obj.metadata.namespace = obj.metadata.namespace or edit.home
         if obj.key not in leaving[type(obj)]:
             kind = kinds[type(obj)](obj)
-            subjects.append((Entry(obj.api.kind, str(obj.key), kind.identity_of(obj), manifest.place), kind))
+            entry = Entry(obj.api.kind, str(obj.key), kind.identity_of(obj), manifest.place, obj.api.group)
+            subjects.append((entry, kind))
             around.apply(obj)
             declared.setdefault((type(obj), obj.metadata.namespace), set()).add(kind.identity_of(obj))
     slots, gathered = asyncio.Semaphore(AT_ONCE), list[tuple[Entry, Facts[Any]]]()

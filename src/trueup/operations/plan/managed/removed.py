@@ -119,7 +119,8 @@ class _Group:
         }
 
     async def _entry(self, cls: KindClass, key: Key, place: str) -> Entry:
-        entry = Entry(cls.resource.api.kind, str(key), "its resource", place, removed=True)
+        api = cls.resource.api
+        entry = Entry(api.kind, str(key), "its resource", place, api.group, removed=True)
         try:
             async with self.slots:
                 if is_served(self.edit, entry, cls, key.namespace):
@@ -138,9 +139,7 @@ class _Group:
             entry.messages.append("the object is not in the cluster, so nothing is deleted")
             for other, _ in self._namesakes(cls, {entry.resource}):
                 if (cls, other) not in self.applied:
-                    edit.doubt(
-                        f"{entry.kind} {key} may be deployed as {other}, which names the same resource."
-                    )
+                    edit.doubt(f"{entry.title} may be deployed as {other}, which names the same resource.")
             return
         else:
             edit.doubt(

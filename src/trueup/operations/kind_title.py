@@ -1,0 +1,8 @@
+"""What text and commands call a kind."""
+
+_GENERATED = ".aws.trueup.dev"
+
+
+def kind_title(kind: str, group: str | None) -> str:
+    """A generated kind has its service too, as in Bucket.s3, since its name alone may be another kind's."""
+    return f"{kind}.{group.removesuffix(_GENERATED)}" if group and group.endswith(_GENERATED) else kind
