@@ -81,7 +81,7 @@ def manage(
         indexes=identity_index(kind) | TERMINATING_INDEX | MENTIONS_INDEX,
         watches=[hold_watch(kind.resource), NAMESPACE_WATCH, *[PENDING_WATCH] * kind.stateful, *watches],
         jobs=[enrol, *(functools.partial(_on_first_shard, job) for job in jobs)],
-        shard_aware=True,  # The guards look for rivals, referrers and survivors in every namespace.
+        shard_aware=True,  # The guards look for duplicates, referrers and survivors in every namespace.
         finalize=on_change,
         finalizer=FINALIZER,
         defer_finalizer=True,

@@ -174,8 +174,11 @@ DELETION_CASES = {
     "read-only": (gone(READ_ONLY), "retain"),
     "claims come first": (gone(claims=None, is_observed=False), "read claims"),
     "its CRD is deleted": (gone(PROTECTED, claims=Claims(crd_is_deleted=True)), "retain"),
-    "another object names it": (gone(claims=Claims(rival=Key("b", "v"))), "retain"),
-    "unless it is protected": (gone(PROTECTED, claims=Claims(rival=Key("b", "v"))), "wait DeletionProtected"),
+    "another object names it": (gone(claims=Claims(duplicate=Key("b", "v"))), "retain"),
+    "unless it is protected": (
+        gone(PROTECTED, claims=Claims(duplicate=Key("b", "v"))),
+        "wait DeletionProtected",
+    ),
     "paused": (gone(PAUSED), "wait Paused"),
     "an unknown policy": (gone({"deletion-policy": "keep"}), "wait DeletionPolicyUnknown"),
     "not read yet": (gone(is_observed=False, observed=None), "read resource"),

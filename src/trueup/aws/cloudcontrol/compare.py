@@ -144,10 +144,10 @@ class Comparison:
                 partners[index] = named[0]
         read_only = [each[len(path) :] for each in self.of.read_only if is_within(each, [path])]
         kept = list(without(seen, filter(None, read_only)))
-        rivals = quirks.EXCLUSIVE.get(self.of.name, {}).get(".".join(path), ())
+        alternatives = quirks.EXCLUSIVE.get(self.of.name, {}).get(".".join(path), ())
         for index, at in partners.items():
-            if any(key in wanted[index] for key in rivals):
-                kept[at] = without(kept[at], [(key,) for key in rivals])
+            if any(key in wanted[index] for key in alternatives):
+                kept[at] = without(kept[at], [(key,) for key in alternatives])
         return [
             overlaid(kept[partners[at]], item) if at in partners else item for at, item in enumerate(wanted)
         ]

@@ -9,7 +9,7 @@ from trueup.guards.settings import GuardSettings
 from trueup.kube.model.objects import Key, Metadata
 from trueup.managed.kind import ManagedKind
 from trueup.managed.lifecycle.approvals import has_approval
-from trueup.managed.ownership.duplicates import live_rivals
+from trueup.managed.ownership.duplicates import live_duplicates
 from trueup.managed.planning.facts import Claims
 from trueup.runtime.context import Context
 from trueup.runtime.outcomes import PermanentError
@@ -26,20 +26,20 @@ async def read_claims(kind: ManagedKind[Any, Any], ctx: Context) -> Claims:
     if crd is None or _outlived_its_crd(kind.obj, crd, ctx):
         return Claims(crd_is_deleted=True)
     kind.obj.status.deletion_seen = True
-    rivals = await live_rivals(kind, ctx)
+    duplicates = await live_duplicates(kind, ctx)
     settings, home = ctx.use(GuardSettings), ctx.operator_namespace
 
     async def is_approved(key: Key) -> bool:
         return has_approval(ctx, kind.obj.api, key)
 
-    for key in rivals:
+    for key in duplicates:
         if await may_have_it(key, kind, settings, home, is_approved, lambda moved: moved.connect(ctx)):
-            return Claims(rival=key)
-    return Claims(stranger=next(iter(rivals), None))
+            return Claims(duplicate=key)
+    return Claims(foreign_duplicate=next(iter(duplicates), None))
 
 
 async def may_have_it(
-    rival: Key,
+    duplicate: Key,
     kind: K,
     settings: GuardSettings,
     home: str,
@@ -50,15 +50,15 @@ async def may_have_it(
 
     `trueup plan` asks this too, and brings its own ways to read Holds and Accounts.
     """
-    if kind.privileged and not settings.trusts(rival.namespace, home):
+    if kind.privileged and not settings.trusts(duplicate.namespace, home):
         return False
-    if rival.namespace == kind.obj.metadata.namespace:
+    if duplicate.namespace == kind.obj.metadata.namespace:
         return True
-    if settings.lets_adopt(rival.namespace, home) or await is_approved(rival):
+    if settings.lets_adopt(duplicate.namespace, home) or await is_approved(duplicate):
         return True
-    # The rival may be unreadable, and leave to adopt depends only on its namespace.
+    # The duplicate may be unreadable, and leave to adopt depends only on its namespace.
     moved = type(kind)(kind.obj.copy())
-    moved.obj.metadata.namespace, moved.obj.metadata.name = rival
+    moved.obj.metadata.namespace, moved.obj.metadata.name = duplicate
     moved.obj.metadata.uid = ""  # It is no object of the cluster.
     with contextlib.suppress(PermanentError):
         await connect(moved)

@@ -34,16 +34,16 @@ def namesakes(kind: ManagedKind[Any, Any], ctx: Context) -> list[Key]:
     return [other.key for other in found if other and other.metadata.uid != kind.obj.metadata.uid]
 
 
-async def live_rivals(kind: ManagedKind[Any, Any], ctx: Context) -> list[Key]:
+async def live_duplicates(kind: ManagedKind[Any, Any], ctx: Context) -> list[Key]:
     """The other objects that still want this resource."""
     cache = ctx.cache(kind.resource)
     others = [cache.peek(key) for key in dict.fromkeys([*namesakes(kind, ctx), *cache.unreadable()])]
     # An object that is refused anyway must not let a tenant block the revocation of its own access.
     counted = (o for o in others if o and (is_trusted(ctx, o.metadata.namespace) or not kind.privileged))
-    return [other.key for other in counted if await is_rival(other, kind, lambda: ctx.client)]
+    return [other.key for other in counted if await is_duplicate(other, kind, lambda: ctx.client)]
 
 
-async def is_rival(
+async def is_duplicate(
     other: Resource | Unreadable, kind: ManagedKind[Any, Any], client: Callable[[], Client]
 ) -> bool:
     """For a namesake, or an object that does not decode. `trueup plan` asks too, and may have no cluster."""

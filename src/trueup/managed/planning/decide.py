@@ -321,9 +321,9 @@ def _obstacle(facts: Facts[Any]) -> Decision | None:
         )
     if facts.is_rejected(_as_deletion(facts)):
         return Retain("its deletion was rejected", with_targets=True)
-    if claims.rival is not None and not policy.protected:
+    if claims.duplicate is not None and not policy.protected:
         return Retain(
-            f"the {facts.kind.obj.api.kind} {claims.rival} names it too, and can have it through a Hold"
+            f"the {facts.kind.obj.api.kind} {claims.duplicate} names it too, and can have it through a Hold"
         )
     match policy.obstacle:
         case "Paused", _:
@@ -397,8 +397,8 @@ def _guard_deletion(facts: Facts[Any]) -> Decision:
     if facts.delay_left is None or facts.delay_left > 0:
         delay = format_duration(facts.settings.delay_before_deleting(stateful=facts.kind.stateful))
         message = f"{facts.name} is deleted after a delay of {delay}. {_CALL_OFF}"
-        if facts.claims and (stranger := facts.claims.stranger):
-            message += f". {stranger} names it too, but that keeps it only once its transfer is approved"
+        if facts.claims and (other := facts.claims.foreign_duplicate):
+            message += f". {other} names it too, but that keeps it only once its transfer is approved"
         return Wait(
             "Reconciling",
             "DeletionDelayed",

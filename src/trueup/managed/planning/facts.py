@@ -36,9 +36,9 @@ class Claims:
 
     crd_is_deleted: bool = False
     # A live object that names the same resource, and may have it.
-    rival: Key | None = None
+    duplicate: Key | None = None
     # One that names it from a namespace that has no claim to it. It keeps nothing.
-    stranger: Key | None = None
+    foreign_duplicate: Key | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

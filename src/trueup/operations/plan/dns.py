@@ -177,7 +177,7 @@ class _Comparison:
         gaps = self.after.unlisted() if self.edit.client else ["The cluster was not read"]
         tell = self.edit.doubt if any(entry.removed for entry in self.entries) else self.edit.note
         for gap in gaps if self.entries else ():
-            tell(f"{gap}, so DNS deletions, addresses and rival claims may be missing.")
+            tell(f"{gap}, so DNS deletions, addresses and competing claims may be missing.")
         return DnsPreview(self.entries, len(self.shown & (self.places.keys() - self.after.gone)))
 
     async def _with_addresses(self) -> SourceClaims:
@@ -316,19 +316,19 @@ def _report_waiting(ref: SourceRef, entry: Entry, name: str, hoped: NamePlan) ->
     if any(each.holder == ref for each in hoped.ours):
         return
     refusals = [event for source, event in hoped.refusals if source == ref]
-    rivals = {other for refs in hoped.claimants.values() for other in refs} - {ref}
-    rivals |= {each.holder for each in hoped.ours if each.holder}
-    is_among_own = bool(rivals) and all(other.namespace == ref.namespace for other in rivals)
+    others = {other for refs in hoped.claimants.values() for other in refs} - {ref}
+    others |= {each.holder for each in hoped.ours if each.holder}
+    is_among_own = bool(others) and all(other.namespace == ref.namespace for other in others)
     if write := next((each for each in hoped.writes if each.source == ref), None):
         entry.action, entry.changes = "update" if write.before else "create", [Change(name, None, _LATER)]
         for former in write.predecessors[:1]:
             entry.messages.append(f"the name is {former}'s, and stops resolving if the address comes late")
-    elif not refusals and rivals and not is_among_own:
+    elif not refusals and others and not is_among_own:
         # Two newcomers have the same stand-in for an address, so the planner sees no clash.
-        entry.stop("conflict", f"{name} is claimed by {min(rivals)} too", "NameConflict")
+        entry.stop("conflict", f"{name} is claimed by {min(others)} too", "NameConflict")
     for event in refusals:
         if event.reason == "NameConflict" and is_among_own:
-            entry.messages.append(f"{min(rivals)} has the name too, which works if both get the same address")
+            entry.messages.append(f"{min(others)} has the name too, which works if both get the same address")
         elif event.reason in ("Paused", "ReadOnly"):
             entry.messages.append(event.message.replace(_SOME_ADDRESS, _LATER))
         else:

@@ -17,7 +17,7 @@ from trueup.managed.kind import Kind
 from trueup.managed.lifecycle.approvals import approves
 from trueup.managed.lifecycle.claims import may_have_it
 from trueup.managed.lifecycle.deletions import ledger_record
-from trueup.managed.ownership.duplicates import is_rival
+from trueup.managed.ownership.duplicates import is_duplicate
 from trueup.managed.planning.burst import burst_of, deletion_of, group_of, nomination_of
 from trueup.managed.planning.decide import forecast
 from trueup.managed.planning.decisions import Defer, Read, Release, Retain, Wait
@@ -167,7 +167,7 @@ class _Group:
             obj.metadata.generation += 1
         obj.metadata.uid = obj.metadata.uid or f"{entry.kind}/{key}"
         facts = await first_facts(edit, kind)
-        facts = replace(facts, claims=Claims(rival=await self._rival(entry, facts, kind)))
+        facts = replace(facts, claims=Claims(duplicate=await self._duplicate(entry, facts, kind)))
         await self._follow(entry, kind, facts, self.leaving[cls])
         for (of, _), (new, _) in self.applied.items():
             if entry.action == "delete" and (of, new.object) == (cls, entry.renamed_to):
@@ -178,7 +178,7 @@ class _Group:
         objects: Iterable[Any] = self.staying[cls].values()
         return [(Key(*other.key), other) for other in objects if names & cls.identities_of(other)]
 
-    async def _rival(self, entry: Entry, facts: Facts[Any], kind: AwsKind[Any, Any]) -> Key | None:
+    async def _duplicate(self, entry: Entry, facts: Facts[Any], kind: AwsKind[Any, Any]) -> Key | None:
         """A namesake that is new in the manifests is the same object under another name."""
         cls = type(kind)
         unreadable = [
@@ -187,7 +187,7 @@ class _Group:
             if isinstance(obj, Unreadable) and key not in self.staying[cls] and key not in self.leaving[cls]
         ]
         for key, other in (*self._namesakes(cls, cls.identities_of(kind.obj)), *unreadable):
-            if not await is_rival(other, kind, self.edit.session.client):
+            if not await is_duplicate(other, kind, self.edit.session.client):
                 continue
             if (new := self.applied.get((cls, key))) and key not in self.edit.was(cls.resource):
                 entry.renamed_to, new[0].renamed_from = new[0].object, entry.object
@@ -200,7 +200,7 @@ class _Group:
             )
         return None
 
-    async def _may_have_it(self, rival: Key, facts: Facts[Any], kind: AwsKind[Any, Any]) -> bool:
+    async def _may_have_it(self, duplicate: Key, facts: Facts[Any], kind: AwsKind[Any, Any]) -> bool:
         edit = self.edit
 
         async def is_approved(key: Key) -> bool:
@@ -208,11 +208,11 @@ class _Group:
             return any(approves(hold, owner_id, kind.obj.api, key) for hold in await self._holds())
 
         async def read_adoption(moved: AwsKind[Any, Any]) -> None:
-            moved.adoption_allowed = (await edit.session.setup(type(moved), rival.namespace)).may_adopt
+            moved.adoption_allowed = (await edit.session.setup(type(moved), duplicate.namespace)).may_adopt
 
         # Without the operator's settings, every namespace is taken to be trusted.
-        home = edit.session.operator_namespace or rival.namespace
-        return await may_have_it(rival, kind, facts.settings, home, is_approved, read_adoption)
+        home = edit.session.operator_namespace or duplicate.namespace
+        return await may_have_it(duplicate, kind, facts.settings, home, is_approved, read_adoption)
 
     async def _holds(self) -> Sequence[Hold]:
         edit = self.edit
