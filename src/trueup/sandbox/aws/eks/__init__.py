@@ -1,4 +1,7 @@
-"""EKS. Each kind of resource is a part in its own file; they share `clusters` and `tags`."""
+"""EKS. Each kind of resource is a part in its own file; they share `clusters` and `tags`.
+
+Begin with `clusters.py`.
+"""
 
 from botocore import xform_name
 

@@ -1,4 +1,7 @@
-"""RDS instances: slow states, pending changes, final snapshots, restores and replicas."""
+"""RDS instances: slow states, pending changes, final snapshots, restores and replicas.
+
+Begin with the class `Rds` below.
+"""
 
 import datetime
 import secrets

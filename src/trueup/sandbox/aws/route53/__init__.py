@@ -1,4 +1,7 @@
-"""Route 53. Reads do not lag: a listing includes changes that are still PENDING."""
+"""Route 53. Reads do not lag: a listing includes changes that are still PENDING.
+
+Begin with `batch.py`, which has the rules for a change.
+"""
 
 import copy
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""S3. Names are global, so every account's instance works on one registry."""
+"""S3. Names are global, so every account's instance works on one registry. Begin with `buckets.py`."""
 
 from trueup.sandbox.aws.calls import Call
 from trueup.sandbox.aws.errors import AwsError
