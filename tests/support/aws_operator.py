@@ -9,6 +9,7 @@ import json
 import os
 from unittest import mock
 
+import msgspec
 from aiobotocore.config import AioConfig
 from aiobotocore.session import AioSession
 from botocore import xform_name
@@ -21,7 +22,7 @@ from trueup.aws.client.caller import Caller
 from trueup.aws.operator import build_operator
 from trueup.aws.settings import SETTINGS_CLASSES
 from trueup.kube.client.client import Client
-from trueup.managed.lifecycle import writer
+from trueup.managed.lifecycle import reconcile, writer
 from trueup.operations.decisions.approve import answer_hold
 from trueup.runtime.leadership.fence import FENCE
 
@@ -93,7 +94,7 @@ async def aws_operator(cluster, *controllers, clock=None, **overrides):
     """Runs these controllers until the block ends. Pass a short `resync` to have drift noticed."""
     await install_crds(cluster)
     settings = aws_settings(cluster, *controllers, **overrides)
-    with within_iam_policy(controllers), only_decided_writes():
+    with within_iam_policy(controllers), only_decided_writes(), only_pure_decisions():
         async with build_operator(*settings).running(*settings, *filter(None, [clock])) as running:
             yield running
 
@@ -138,6 +139,23 @@ def only_decided_writes():
     with mock.patch.object(Caller, "call", recording), mock.patch.object(writer, "_send", allowing):
         yield
     assert not stray, f"a hook wrote by itself: {sorted(stray)}"
+
+
+@contextlib.contextmanager
+def only_pure_decisions():
+    """Fails if a hook that `decide` calls changes its object. A plan would then differ from the operator."""
+    impure, decide = set(), reconcile.decide
+
+    def watching(facts):
+        before = msgspec.json.encode(facts.kind.obj)
+        decision = decide(facts)
+        if msgspec.json.encode(facts.kind.obj) != before:
+            impure.add(facts.name)
+        return decision
+
+    with mock.patch.object(reconcile, "decide", watching):
+        yield
+    assert not impure, f"a decision changed the object of {sorted(impure)}"
 
 
 @functools.cache

@@ -27,7 +27,7 @@ from prometheus_client import REGISTRY
 from prometheus_client.registry import Collector
 
 import trueup
-from trueup import k8s, testing
+from trueup import ext, k8s, testing
 from trueup.cli.main import trueup as root_command
 from trueup.sandbox.aws import SimulatedAws
 from trueup.sandbox.control_plane import ControlPlane
@@ -113,7 +113,7 @@ def python():
         yield (importlib.import_module(f"trueup.{path}").__name__,)
     for entry in importlib.metadata.distribution("trueup").entry_points:
         yield f"entry-point {entry.name} in {entry.group}", entry.load() and entry.value
-    for module in (trueup, k8s):
+    for module in (trueup, k8s, ext):
         for name in module.__all__:
             yield from _export(f"{module.__name__}.{name}", getattr(module, name))
     for name, value in vars(testing).items():
@@ -127,7 +127,8 @@ def python():
 
 
 def _export(name, value):
-    if not getattr(value, "__module__", "").startswith("trueup") or typing.get_origin(value):
+    is_ours = getattr(value, "__module__", "").startswith("trueup")
+    if not (is_ours and callable(value)) or typing.get_origin(value):
         yield (name,)
     elif isinstance(value, enum.EnumType):
         yield name, *(f"{member.name}={member.value}" for member in value)
