@@ -81,6 +81,7 @@ class AwsKind(ManagedKind[R, S]):
     permissions: ClassVar[Permissions]
     # Whether it is made from a Cloud Control schema.
     is_generated: ClassVar[bool] = False
+    has_tags: ClassVar[bool] = True
     # The fields of its spec that name Secrets. A plan reads none, so it shows a change to the field.
     secret_fields: ClassVar[tuple[str, ...]] = ()
     # What it needs in Kubernetes, beyond what every managed kind does.

@@ -180,12 +180,14 @@ async def unadopt_object(session: Session, kind: KindClass, name: str, namespace
 async def _disown(subject: AwsKind[Any, Any], session: Session) -> str:
     obj = subject.obj
     what = f"{obj.api.kind} {subject.identity_of(obj)}"
+    if not subject.has_tags:
+        return f"{what} has no ownership tags."
     await session.connect(subject)
     observed = await session.retrying(subject.observe)
     if observed is None:
         return f"{what} was not found in {subject.aws.region}, so no tags were removed."
     subject.show(observed)
-    # The owner of a generated resource without tags was only recorded in the object.
+    # A generated resource that has not been tagged yet has its owner only in the object.
     if observed.owner is None or (subject.is_generated and observed.details and obj.status.claim):
         return f"{what} has no ownership tags."
     # An object whose first status was never saved is known by its UID.

@@ -135,11 +135,15 @@ async def test_what_adopt_prints_changes_only_tags_and_unadopt_takes_them_off(cl
     assert cloud.get(QUEUE, url) == before
 
 
-async def test_unadopt_claims_to_remove_no_tags_from_a_type_that_has_none(cluster, cloud):
+@pytest.mark.parametrize("is_answered", [True, False])
+async def test_unadopt_claims_to_remove_no_tags_from_a_type_that_has_none(cluster, aws, cloud, is_answered):
     group = kind_of("IAM::Group")
+    if not is_answered:
+        aws.read_lag = aws.transition_time = 0
+        aws.inject("cloudcontrol", "CreateResource", "NetworkFailureException", after=True)
     async with serving(cluster, group):
         await declare(cluster, group, "one", GroupName="staff")
-        await cluster.ready(group, "one")
+        await (cluster.ready(group, "one") if is_answered else cluster.reason(group, "one", "AwsUnavailable"))
     shown = await command("unadopt", "group.iam/one", *within(cluster))
     assert shown.stdout.splitlines()[-1] == "Group staff has no ownership tags."
     assert (shown.stderr, cloud.identifiers("AWS::IAM::Group")) == ("", ["staff"])
