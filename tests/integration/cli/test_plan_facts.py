@@ -9,7 +9,7 @@ from support.aws_operator import aws_operator, install_crds, written
 from support.cluster import eventually
 from support.commands import command, within
 from support.dns import marker, record
-from support.generated import Queue, Topic, declare, install, kind_of, serving, writes
+from support.generated import TRUST, Queue, Role, Topic, declare, install, kind_of, serving, writes
 from support.plans import bucket, manifest, preview, service, sync
 from support.rbac import ServiceAccount
 
@@ -257,3 +257,19 @@ async def test_withdrawing_leave_to_refer_weakens_a_guard(cluster, aws, tmp_path
         await cluster.until(Topic, "news", lambda obj: obj.get("status", {}).get("referredFrom"))
     for allowed, weakened in ((other, 0), ("someone-else", 1)):
         assert (await preview(cluster, tmp_path, [topic(allowed)], **flags)).counts["weakened"] == weakened
+
+
+async def test_two_kinds_whose_resources_have_no_names_yet_are_no_duplicates(cluster, aws, tmp_path):
+    twin = kind_of("EKS::AccessEntry")
+    await install(cluster, twin, Role)
+    roles = [manifest("Role", name, {"properties": {"AssumeRolePolicyDocument": TRUST}}) for name in "rs"]
+    ours = manifest("AccessEntry", "x", {"clusterName": "demo", "principalARN": "$(Role/r.Arn)"})
+    properties = {"ClusterName": "demo", "PrincipalArn": "$(Role/s.Arn)"}
+    generated = manifest("AccessEntry", "x", {"properties": properties}) | {
+        "apiVersion": twin.api.api_version
+    }
+    types = ("AWS::EKS::AccessEntry", "AWS::IAM::Role")
+    plan = await preview(
+        cluster, tmp_path, [*roles, ours, generated], aws_types=types, controllers=("accessentry",)
+    )
+    assert [(entry.action, entry.outcome) for entry in plan.entries] == [("create", "proceeds")] * 4

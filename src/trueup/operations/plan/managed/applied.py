@@ -9,7 +9,7 @@ from typing import Any
 from trueup import Key, Model, Plan, Resource, TrueupError, Watch
 from trueup.aws.kind import AwsKind
 from trueup.aws.outlook import Consequence
-from trueup.ext import DELETION_POLICY, Change, to_plain
+from trueup.ext import DELETION_POLICY, Change, to_plain, unnamed
 from trueup.managed.kind import resolved_spec
 from trueup.managed.lifecycle.records import resource_names, takes_back
 from trueup.managed.planning.decide import decide, forecast
@@ -207,8 +207,8 @@ def _mark_duplicates(subjects: Sequence[AppliedObject]) -> None:
     earlier: dict[tuple[object, ...], list[AppliedObject]] = {}
     for entry, kind in subjects:
         claims: list[tuple[object, ...]] = [("defines the same object", kind.resource, entry.object)]
-        if entry.outcome != "read-only":
-            # By service, so that a hand-written kind meets the generated kind of its type.
+        if entry.outcome != "read-only" and entry.resource != unnamed(kind.obj.key):
+            # By service, so that a hand-written kind meets a generated one that spells the name alike.
             claims.append(("names the same resource", kind.service, entry.kind, entry.resource))
         for claim in claims:
             others = earlier.setdefault(claim, [])
