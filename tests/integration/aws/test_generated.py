@@ -4,7 +4,8 @@ import base64
 import json
 
 import pytest
-from support.aws_operator import approve_hold, count_calls, install_crds, sdk_call
+from support.aws_operator import approve_hold, count_calls, further_passes, install_crds, sdk_call
+from support.clocks import StoppedClock
 from support.cluster import condition, eventually
 from support.generated import (
     TRUST,
@@ -263,6 +264,7 @@ async def test_a_lost_resource_is_found_by_its_tags_or_asked_about(cluster, aws,
         cloud.fail_next(name, "create", "NotStabilized", applied=True, identified=False)
     if cause == "expired token":
         aws.inject("cloudcontrol", "CreateResource", "NetworkFailureException", after=True)
+        aws.inject("cloudcontrol", "GetResource", "ResourceNotFoundException")  # Or the tags would tell now.
     async with serving(cluster, *kinds):
         for kind, properties in kinds.items():
             await declare(cluster, kind, "one", **properties)
@@ -649,3 +651,19 @@ async def test_status_says_that_a_type_is_no_longer_served(cluster, aws, cloud):
         assert not await unserved()
     async with serving(cluster, Queue):
         assert await eventually(unserved) == ["topics.sns.aws.trueup.dev"]
+
+
+async def test_nothing_is_said_to_be_left_behind_while_the_object_stays(cluster, aws, cloud):
+    aws.read_lag = aws.transition_time = 0
+    aws.inject("cloudcontrol", "CreateResource", "NetworkFailureException", after=True)
+    aws.inject("cloudcontrol", "GetResource", "AccessDeniedException")
+    time = StoppedClock()
+    async with serving(cluster, Topic, clock=time.clock):
+        await declare(cluster, Topic, "one")
+        await cluster.reason(Topic, "one", "AwsUnavailable")
+        await cluster.delete(Topic, "one")
+        await further_passes(aws, "ListResourceRequests", 3)
+        aws.clear_faults()
+        time.advance(60)
+        await cluster.gone(Topic, "one")
+    assert not cloud.identifiers("AWS::SNS::Topic") and not await cluster.events("MayBeLeftBehind")

@@ -16,7 +16,7 @@ from trueup.aws.cloudcontrol.schema.paths import without
 from trueup.aws.cloudcontrol.schema.resource_type import ResourceType
 from trueup.aws.cloudcontrol.spec import Generated, GeneratedSpec
 from trueup.aws.setup import KindSetup
-from trueup.ext import Change, GuardSettings, Repair
+from trueup.ext import Change, Clock, GuardSettings, Repair, loop_breaker
 
 _ANSWER = Change("its create", "unanswered", "answered")
 
@@ -112,9 +112,18 @@ class Tracker:
         creation, doubt = self.obj.status.creation, self.obj.status.doubt
         if creation:
             doubt = f"the create with the client token {creation.client_token} got no answer"
-        if doubt and (cause := self.why_it_may_exist(search, doubt)):
+        if doubt and not self._is_settling(ctx) and (cause := self.why_it_may_exist(search, doubt)):
             advice = f"Look for the {self.of.name} in AWS, and delete it if this object made it"
             ctx.event("MayBeLeftBehind", f"nothing is deleted, but {cause}. {advice}", warning=True)
+
+    def _is_settling(self, ctx: Context) -> bool:
+        """Until reads must show the last write, the object stays and a later search may still find it."""
+        now = ctx.use(Clock).now()
+        limits = loop_breaker.Limits(0, ctx.use(GuardSettings).settle_time, ctx.settings.resync)
+        history = loop_breaker.for_generation(
+            self.obj.status.history, self.obj.metadata.generation, now, limits
+        )
+        return loop_breaker.settling_time(history, now, limits) > 0
 
     async def _find(self) -> Search:
         status, finder = self.obj.status, self.finder
