@@ -327,3 +327,9 @@ def test_a_repair_passes_a_stalled_change_and_leaves_its_count():
     assert (gist(write), write.history.fields) == ("write repair", stuck.status.history.fields)
     looping = facts(status={"history": written(3, 10, REPAIR.change)})
     assert repair_while_stalled(looping, REPAIR) is None
+
+
+@pytest.mark.parametrize("stateful", [True, False])
+def test_a_replacements_hold_warns_of_the_data(stateful):
+    ask = decide(facts({"region": "south"}, traits={"stateful": stateful}))
+    assert ("Its data is not copied" in ask.summary) == stateful

@@ -243,6 +243,7 @@ def _standard_objections(facts: Facts[Any], plan: Plan[Any]) -> list[Objection]:
     if facts.policy.protected:
         advice = f"but it is protected. Revert the change, or remove the annotation {DELETION_PROTECTION}"
         return [Objection("DeletionProtected", f"{summary}, {advice}", approvable=False)]
+    summary += ". Its data is not copied to the new one" if facts.kind.stateful else ""
     return [Objection("ReplacementNeeded", summary, fields=[change.field for change in fixed])]
 
 
