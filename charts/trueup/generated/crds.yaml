@@ -369,6 +369,17 @@ spec:
                   unsureUntil:
                     type: string
                     description: Reads may lag a write that failed, but landed, until then.
+                  failure:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                    description: Why the last write failed. It is shown until one succeeds, or a retry would look like progress.
+                    required:
+                    - reason
+                    - message
                   fields:
                     type: array
                     items:
@@ -886,6 +897,17 @@ spec:
                   unsureUntil:
                     type: string
                     description: Reads may lag a write that failed, but landed, until then.
+                  failure:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                    description: Why the last write failed. It is shown until one succeeds, or a retry would look like progress.
+                    required:
+                    - reason
+                    - message
                   fields:
                     type: array
                     items:
@@ -1351,6 +1373,17 @@ spec:
                   unsureUntil:
                     type: string
                     description: Reads may lag a write that failed, but landed, until then.
+                  failure:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                    description: Why the last write failed. It is shown until one succeeds, or a retry would look like progress.
+                    required:
+                    - reason
+                    - message
                   fields:
                     type: array
                     items:
@@ -2729,6 +2762,17 @@ spec:
                   unsureUntil:
                     type: string
                     description: Reads may lag a write that failed, but landed, until then.
+                  failure:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                    description: Why the last write failed. It is shown until one succeeds, or a retry would look like progress.
+                    required:
+                    - reason
+                    - message
                   fields:
                     type: array
                     items:
@@ -3477,6 +3521,17 @@ spec:
                   unsureUntil:
                     type: string
                     description: Reads may lag a write that failed, but landed, until then.
+                  failure:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                    description: Why the last write failed. It is shown until one succeeds, or a retry would look like progress.
+                    required:
+                    - reason
+                    - message
                   fields:
                     type: array
                     items:

@@ -28,6 +28,13 @@ class FieldHistory(Model):
     paused_until: str | None = None
 
 
+class WriteFailure(Model):
+    """Why the last write failed. It is shown until one succeeds, or a retry would look like progress."""
+
+    reason: str
+    message: str
+
+
 class History(Model):
     """Recent writes for one generation of the spec."""
 
@@ -35,6 +42,7 @@ class History(Model):
     converged: Annotated[bool, "Whether this generation was ever reached. Later writes are repairs."] = False
     quiet_until: Annotated[str | None, "Reads may lag a write for an earlier generation until then."] = None
     unsure_until: Annotated[str | None, "Reads may lag a write that failed, but landed, until then."] = None
+    failure: WriteFailure | None = None
     fields: list[FieldHistory] = field(default_factory=list)
 
 
@@ -111,7 +119,12 @@ def note_read(history: History, changes: Sequence[Change], now: float, limits: L
         # Reaching the spec was no repair. Until then every write is kept: two fields may undo each other.
         fields = [entry for entry in fields if entry.undone]
     return replace(
-        history, fields=fields, converged=converged, quiet_until=quiet_until, unsure_until=unsure_until
+        history,
+        fields=fields,
+        converged=converged,
+        quiet_until=quiet_until,
+        unsure_until=unsure_until,
+        failure=history.failure if changes or unsure_until else None,
     )
 
 
@@ -155,11 +168,6 @@ def note_intent(history: History, changes: Sequence[Change], now: float) -> Hist
 def note_failure(history: History, now: float, limits: Limits) -> History:
     """Some of the write may have landed. It can be repeated at once, but no other spec is planned yet."""
     return replace(history, unsure_until=_at(now + limits.settle_time))
-
-
-def awaits_failed_write(history: History) -> bool:
-    """Whether the write that is waited for gave an error, though it may have landed."""
-    return any(entry.written_at and not entry.writes for entry in history.fields)
 
 
 def without_writes(history: History) -> History:

@@ -1,17 +1,20 @@
 """What `trueup status` and the conditions tell someone on call, and that their commands work as printed."""
 
+import asyncio
 import json
 import re
 
 import pytest
 from support.access_entries import declare
-from support.aws_operator import aws_operator, count_calls, written
+from support.aws_operator import aws_operator, count_calls, further_passes, written
+from support.clocks import StoppedClock
 from support.cluster import condition, eventually
 from support.commands import command, within
 from support.databases import declare_ready
 from support.dns import dns_operator, record, service, told
 from support.suggested import run_as_printed
 
+from trueup.aws.client.caller import Caller
 from trueup.aws.eks.access_entry import AccessEntry
 from trueup.aws.rds.spec import DBInstance
 from trueup.aws.s3.spec import Bucket
@@ -181,4 +184,39 @@ async def test_a_write_that_keeps_failing_never_looks_like_progress(cluster, aws
         assert set(saved) == {"AwsUnavailable"}
         assert (await overview_with(cluster, "drifting"))[0]["reason"] == "AwsUnavailable"
         aws.clear_faults()
-        await cluster.ready(Bucket, "logs")
+        assert "failure" not in (await cluster.ready(Bucket, "logs"))["status"].get("history", {})
+
+
+@pytest.mark.parametrize("before", ["a restart during the call", "a denial", "a pause"])
+async def test_a_failed_create_shows_whatever_came_before(cluster, aws, monkeypatch, before):
+    call, is_sent = Caller.call, asyncio.Event()
+
+    async def hanging_once(self, service, operation, /, **params):
+        if operation == "CreateBucket" and not is_sent.is_set():
+            is_sent.set()
+            await asyncio.Event().wait()
+        return await call(self, service, operation, **params)
+
+    aws.read_lag = 0
+    aws.inject("s3", "CreateBucket", "AccessDenied" if before == "a denial" else "InternalError")
+    if before == "a restart during the call":
+        monkeypatch.setattr(Caller, "call", hanging_once)
+    time = StoppedClock()
+    async with aws_operator(cluster, "bucket", clock=time.clock):
+        await cluster.create(Bucket, "logs", {"name": "example-logs"})
+        if before == "a restart during the call":
+            await is_sent.wait()
+            time.advance(60)
+        elif before == "a denial":
+            await cluster.reason(Bucket, "logs", "AccessDenied")
+        else:
+            await cluster.reason(Bucket, "logs", "AwsUnavailable")
+            await cluster.annotate(Bucket, "logs", {"trueup.dev/paused": "true"})
+            await cluster.reason(Bucket, "logs", "Paused")
+    await cluster.annotate(Bucket, "logs", {"trueup.dev/paused": None})
+    aws.clear_faults()
+    aws.inject("s3", "CreateBucket", "InternalError")
+    async with aws_operator(cluster, "bucket", clock=time.clock, report_interval=0.3):
+        await further_passes(aws, "HeadBucket", 3)
+        assert condition(await cluster.get(Bucket, "logs"))["reason"] == "AwsUnavailable"
+        assert (await overview_with(cluster, "drifting"))[0]["reason"] == "AwsUnavailable"

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from trueup.clock import Clock
 from trueup.guards import loop_breaker
 from trueup.guards.changes import Change
@@ -13,6 +15,7 @@ from trueup.managed.planning.facts import Facts
 from trueup.managed.updates import Started
 from trueup.runtime.context import Context
 from trueup.runtime.controllers.conditions import ReadyState
+from trueup.runtime.controllers.reconcile_once import classify
 from trueup.runtime.leadership.fence import ensure_leader
 from trueup.runtime.outcomes import PermanentError
 
@@ -73,7 +76,7 @@ async def _send(
     verifying = ReadyState("Reconciling", "Verifying", f"waiting to read back the {action} of {facts.name}")
     if is_shown := ctx.verdict.state != "Stalled":
         # Each new try would otherwise hide a failure for as long as its call takes.
-        failure = facts.last_failure
+        failure = before.failure
         ctx.verdict = ReadyState("Reconciling", failure.reason, failure.message) if failure else verifying
     during = ctx.verdict
     what = f"{facts.name}: {diff}" if diff else facts.name
@@ -91,7 +94,7 @@ async def _send(
         elif not isinstance(error, PermanentError):
             # It may have landed, and a create must not be repeated.
             before = loop_breaker.note_write(before, changes, now(), counts=False)
-        status.history = before
+        status.history = replace(before, failure=_as_failure(error))
         metrics.WRITES.labels(kind, action, "failed").inc()
         ctx.event(f"{action.capitalize()}Failed", f"Could not {action} {what}", warning=True)
         raise
@@ -100,7 +103,17 @@ async def _send(
     if isinstance(started, Started):
         setattr(status, started.attribute, started.record)
     # Reads lag from now, and throttling may have held the call back for long.
-    status.history = loop_breaker.note_write(before, changes, now())
+    status.history = replace(loop_breaker.note_write(before, changes, now()), failure=None)
     metrics.WRITES.labels(kind, action, "ok").inc()
     if action in _PAST:
         ctx.event(_PAST[action], f"{_PAST[action]} {what}")
+
+
+def _as_failure(error: BaseException) -> loop_breaker.WriteFailure | None:
+    """None for a refusal, which the condition Stalled keeps in view."""
+    _, ready = classify(error if isinstance(error, Exception) else TimeoutError())
+    return (
+        None
+        if ready.state == "Stalled"
+        else loop_breaker.WriteFailure(reason=ready.reason, message=ready.message)
+    )

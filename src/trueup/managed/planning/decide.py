@@ -1,7 +1,8 @@
 """The one decision: what happens next to a managed object. It is pure.
 
-The order of the guards is written here and nowhere else. The operator carries a decision out, and
-`trueup plan` and dry runs show `forecast`, which is the same function called ahead of time.
+The order of a managed kind's guards is written here and nowhere else. The operator carries a decision out,
+and `trueup plan` and dry runs show `forecast`, which is the same function called ahead of time. DNS puts the
+same guards in order in `dns/planning/guarded.py`.
 """
 
 from collections.abc import Callable, Sequence
@@ -500,7 +501,7 @@ def _unless_looping(facts: Facts[Any], steps: Sequence[Change], go_on: Callable[
     if block.change is None:
         reason = "Deleting" if facts.is_deleted else "Verifying"
         settling = Wait("Reconciling", reason, f"waiting to read back the last write to {facts.name}")
-        if loop_breaker.awaits_failed_write(history) and (failure := facts.last_failure):
+        if failure := history.failure:
             settling = Wait("Reconciling", failure.reason, failure.message)
         after = min(facts.poll(block.elapsed), block.wait)
         return replace(contest(facts, history) or settling, after=after, history=history)

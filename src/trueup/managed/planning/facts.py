@@ -9,7 +9,7 @@ from trueup.guards.changes import Change
 from trueup.guards.holds import HeldChange, Hold
 from trueup.guards.policy import Policy
 from trueup.guards.settings import GuardSettings
-from trueup.kube.model.objects import Condition, Key
+from trueup.kube.model.objects import Key
 from trueup.managed.kind import ManagedKind, Objection, Observation, Repair
 from trueup.managed.ownership.state import OwnershipState, ownership_state
 from trueup.managed.ownership.tags import Owner
@@ -119,13 +119,6 @@ class Facts(Generic[S]):
     @property
     def limits(self) -> loop_breaker.Limits:
         return loop_breaker.Limits(self.kind.max_writes, self.settings.settle_time, self.resync)
-
-    @property
-    def last_failure(self) -> Condition | None:
-        """How the last pass reported a write that failed. It stands until one succeeds."""
-        history, working = self.history, self.status.condition("Reconciling")
-        has_failed = history and (history.unsure_until or loop_breaker.awaits_failed_write(history))
-        return working if has_failed and working and working.status == "True" else None
 
     def is_rejected(self, change: HeldChange) -> bool:
         return not self.rejected.isdisjoint((change.id, change.line_id))
