@@ -119,3 +119,13 @@ def test_a_write_that_fails_late_is_not_counted_and_ends_no_fight(loop):
     assert (loop_breaker.writes_so_far(history), loop_breaker.contested_fields(history)) == (0, ["size"])
     assert [entry.field for entry in history.fields] == ["size"]
     assert loop_breaker.rule(history, [TIER], loop.now, LIMITS) is None
+
+
+@pytest.mark.parametrize(
+    ("changes", "after", "is_kept"), [([SIZE], 3600, True), ([], 1, True), ([], 3600, False)]
+)
+def test_a_failure_is_kept_until_nothing_is_left_to_write(changes, after, is_kept):
+    """A repair is found only after a read that shows no difference, so its failure outlasts that read."""
+    failed = History(failure=loop_breaker.WriteFailure(reason="Down", message="it is down"))
+    history = loop_breaker.note_read(loop_breaker.note_failure(failed, 0.0, LIMITS), changes, after, LIMITS)
+    assert (history.failure is not None) == is_kept

@@ -30,6 +30,7 @@ ADOPTS = GuardSettings(adoption_namespaces=("a",))
 RISKY_SIZE = Objection("Risky", "the size is risky", fields=["size"])
 BAD_SIZE = Objection("Bad", "the size is bad", fields=["size"], approvable=False)
 BRAKE_HOLD = Hold(metadata=Metadata(name="h"), spec=HoldSpec(reason="MassDeletion", summary="", digest="d"))
+OUTAGE = loop_breaker.WriteFailure(reason="Down", message="it is down")
 REPAIR = Repair(Change("password", "old", "new"), None)
 
 
@@ -110,6 +111,7 @@ LIVE_CASES = {
     "a change is checked first": (facts({"size": 2}, checks=None), "read checks"),
     "a change": (facts({"size": 2}), "write update"),
     "just written": (facts({"size": 2}, history=written(1, ago=9)), "wait Verifying"),
+    "just failed": (facts({"size": 2}, history=respec(written(1, ago=9), failure=OUTAGE)), "wait Down"),
     "written, to no effect": (facts({"size": 2}, history=written(2, ago=10)), "write update"),
     "written three times": (facts({"size": 2}, history=written(3, ago=10)), "wait NotConverging"),
     "an objection": (facts({"size": 2}, checks=[RISKY_SIZE]), "ask Risky"),

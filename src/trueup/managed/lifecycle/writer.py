@@ -14,7 +14,7 @@ from trueup.managed.planning.decisions import Write
 from trueup.managed.planning.facts import Facts
 from trueup.managed.updates import Started
 from trueup.runtime.context import Context
-from trueup.runtime.controllers.conditions import ReadyState
+from trueup.runtime.controllers.conditions import LONGEST_MESSAGE, ReadyState
 from trueup.runtime.controllers.reconcile_once import classify
 from trueup.runtime.leadership.fence import ensure_leader
 from trueup.runtime.outcomes import PermanentError
@@ -112,8 +112,6 @@ async def _send(
 def _as_failure(error: BaseException) -> loop_breaker.WriteFailure | None:
     """None for a refusal, which the condition Stalled keeps in view."""
     _, ready = classify(error if isinstance(error, Exception) else TimeoutError())
-    return (
-        None
-        if ready.state == "Stalled"
-        else loop_breaker.WriteFailure(reason=ready.reason, message=ready.message)
-    )
+    if ready.state == "Stalled":
+        return None
+    return loop_breaker.WriteFailure(reason=ready.reason, message=ready.message[:LONGEST_MESSAGE])

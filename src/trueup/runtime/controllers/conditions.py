@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from trueup.kube.model.objects import Condition, Status, timestamp
 
 _OURS = ("Ready", "Reconciling", "Stalled")
-_LONGEST_MESSAGE = 4096
+LONGEST_MESSAGE = 4096
 _LAST_TRY = ". The last try could not tell whether this still holds: "
 
 
@@ -28,7 +28,7 @@ def stalled_state(status: object, generation: int) -> ReadyState | None:
 
 def after_failure(stalled: ReadyState, failure: ReadyState) -> ReadyState:
     """A retry that fails for a passing reason does not show that the cause has gone."""
-    return stalled._replace(message=f"{stalled.message[: _LONGEST_MESSAGE // 2]}{_LAST_TRY}{failure.message}")
+    return stalled._replace(message=f"{stalled.message[: LONGEST_MESSAGE // 2]}{_LAST_TRY}{failure.message}")
 
 
 def set_condition(status: Status, condition: Condition, generation: int, now: float) -> None:
@@ -37,7 +37,7 @@ def set_condition(status: Status, condition: Condition, generation: int, now: fl
     unchanged = old is not None and old.status == condition.status
     condition.last_transition_time = old.last_transition_time if old and unchanged else timestamp(now)
     condition.observed_generation = generation
-    condition.message = condition.message[:_LONGEST_MESSAGE]
+    condition.message = condition.message[:LONGEST_MESSAGE]
     if old is None:
         status.conditions.append(condition)
     else:
