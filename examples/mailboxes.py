@@ -44,7 +44,7 @@ class Mailboxes(trueup.ManagedKind[Mailbox, MailboxSpec]):
     async def connect(self, ctx: trueup.Context) -> None:
         directory = Path(ctx.use(MailSettings).mail_dir)
         if not directory.is_dir():  # Unknown is not absent: an unmounted disk must not look like no mailbox.
-            raise trueup.TemporaryError(f"{directory} is not a folder; see --mail-dir", reason="ServerDown")
+            raise trueup.TemporaryError(f"{directory} is not a folder; see --mail-dir")
         self.file = directory / f"{self.spec.user}.json"
 
     async def observe(self) -> trueup.Observation[MailboxSpec] | None:

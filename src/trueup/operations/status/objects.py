@@ -14,7 +14,7 @@ from trueup.operations.kind_title import kind_title
 
 # The reasons for Reconciling that mean a failed pass. The others mean progress.
 _FAILURES = frozenset(
-    {"Retrying", "Error", "Forbidden", "TimedOut", "WatchSuspended"}
+    {"Retrying", "Error", "Forbidden", "TimedOut", "WatchSuspended", "Failed", "StillRunning"}
     | {"Throttled", "AwsUnavailable", "Busy", "AccountsNotLoaded", "WaitingForReference"}
 )
 
@@ -23,6 +23,7 @@ class _AnyStatus(Status):
     # An author's kind may give these names another type.
     plan: Any = None
     hold: Any = None
+    history: Any = None
     deletion_policy: Any = None
     deletion_policy_source: Any = None
     owner_id: Any = None
@@ -92,6 +93,13 @@ def _plan(obj: AnyKind) -> list[str]:
     return [str(step) for step in obj.status.plan] if isinstance(obj.status.plan, list) else []
 
 
+def _is_failure(working: Condition, obj: AnyKind) -> bool:
+    match obj.status.history:
+        case {"failure": {"reason": working.reason}}:  # A write's, whatever its kind calls it.
+            return True
+    return working.reason in _FAILURES
+
+
 def _is_paused(obj: AnyKind) -> bool:
     return any(c.reason == "Paused" for c in obj.status.conditions)
 
@@ -129,7 +137,7 @@ def drifting_in(objects: Sequence[Found]) -> list[TroubledObject]:
     for api, obj in objects:
         working = _if_true(obj, "Reconciling")
         differs = _plan(obj) and not obj.status.hold and not _is_paused(obj)
-        if differs or (working and working.reason in _FAILURES):
+        if differs or (working and _is_failure(working, obj)):
             found.append(_troubled(api, obj, _if_true(obj, "Stalled") or working))
     return found
 
