@@ -81,7 +81,6 @@ class AwsKind(ManagedKind[R, S]):
     permissions: ClassVar[Permissions]
     # Whether it is made from a Cloud Control schema.
     is_generated: ClassVar[bool] = False
-    has_tags: ClassVar[bool] = True
     # The fields of its spec that name Secrets. A plan reads none, so it shows a change to the field.
     secret_fields: ClassVar[tuple[str, ...]] = ()
     # What it needs in Kubernetes, beyond what every managed kind does.
@@ -145,6 +144,11 @@ class AwsKind(ManagedKind[R, S]):
     async def export(self, observed: Observation[S]) -> ExportedSpec:
         """For `trueup adopt`. It may read what `observe` reads only if the spec asks for it."""
         return ExportedSpec(observed.state)
+
+    @property
+    def has_tags(self) -> bool:
+        """It is known once the kind is attached."""
+        return True
 
     @abc.abstractmethod
     async def retag(self, details: Any, changes: Mapping[str, str | None]) -> None:

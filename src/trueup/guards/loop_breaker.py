@@ -80,13 +80,14 @@ def settling_time(history: History, now: float, limits: Limits) -> float:
 
 
 def for_generation(history: History | None, generation: int, now: float, limits: Limits) -> History:
-    """A change to the spec clears everything but the wait for a write that has not been read back."""
+    """A change to the spec clears everything but the last failure, and the wait to read back a write."""
     if history is not None and history.generation == generation:
         return history
     wait = settling_time(history, now, limits) if history else 0.0
     if history is not None and history.unsure_until:
         wait = max(wait, min(epoch_seconds(history.unsure_until) - now, limits.settle_time))
-    return History(generation=generation, quiet_until=_at(now + wait) if wait else None)
+    failure = history.failure if history else None
+    return History(generation=generation, quiet_until=_at(now + wait) if wait else None, failure=failure)
 
 
 def note_read(history: History, changes: Sequence[Change], now: float, limits: Limits) -> History:
@@ -170,10 +171,10 @@ def note_failure(history: History, now: float, limits: Limits) -> History:
     return replace(history, unsure_until=_at(now + limits.settle_time))
 
 
-def without_writes(history: History) -> History:
+def without_writes(history: History, failure: WriteFailure | None = None) -> History:
     """After an accepted write has failed later. Only the count of repairs that were undone stays."""
     fields = [replace(f, writes=0, unconfirmed=None, written_at=None) for f in history.fields if f.undone]
-    return replace(history, fields=fields)
+    return replace(history, fields=fields, failure=failure)
 
 
 def contested_fields(history: History) -> list[str]:

@@ -180,9 +180,9 @@ async def unadopt_object(session: Session, kind: KindClass, name: str, namespace
 async def _disown(subject: AwsKind[Any, Any], session: Session) -> str:
     obj = subject.obj
     what = f"{obj.api.kind} {subject.identity_of(obj)}"
+    await session.connect(subject)
     if not subject.has_tags:
         return f"{what} has no ownership tags."
-    await session.connect(subject)
     observed = await session.retrying(subject.observe)
     if observed is None:
         return f"{what} was not found in {subject.aws.region}, so no tags were removed."

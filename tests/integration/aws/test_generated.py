@@ -27,6 +27,7 @@ from trueup.aws.accounts import Account
 from trueup.aws.s3.spec import Bucket
 from trueup.kube.client.client import Client
 from trueup.kube.errors import Invalid
+from trueup.kube.model.objects import to_plain
 from trueup.managed.pending import PendingDeletion
 from trueup.operations.status.overview import gather_overview
 
@@ -489,6 +490,44 @@ async def test_a_late_denial_stays_stalled_backs_off_and_recovers(cluster, aws, 
         await cluster.until(Queue, "jobs", is_done)
     assert len(since - {""}) == 1 and None not in since
     assert writes(aws) == ["Create Queue", *["Update Queue"] * 5]
+
+
+@pytest.mark.parametrize(
+    ("write", "code"),
+    [
+        ("create", "Throttling"),
+        ("update", "ServiceInternalError"),
+        ("adoption", "AccessDenied"),
+        ("late tags", "AccessDenied"),
+    ],
+)
+async def test_a_request_that_keeps_failing_late_never_looks_like_progress(
+    cluster, aws, cloud, monkeypatch, write, code
+):
+    kind, name = (kind_of("Cases::Domain"), "Name") if write == "late tags" else (Queue, "QueueName")
+    saved, patch = [], Client.patch
+
+    async def recording(self, obj, body, *, status=False):
+        saved.extend(c["reason"] for c in to_plain(body).get("status", {}).get("conditions") or ())
+        return await patch(self, obj, body, status=status)
+
+    aws.read_lag, aws.transition_time = 0, 0.1
+    if write == "adoption":
+        cloud.put(QUEUE, {"QueueName": "jobs"})
+    for _ in range(4):
+        cloud.fail_next(type_of(kind), "create" if write == "create" else "update", code)
+    async with serving(cluster, kind, poll_interval=0.02, settle_time=0.1):
+        await declare(
+            cluster, kind, "jobs", annotations=ADOPT if write == "adoption" else {}, **{name: "jobs"}
+        )
+        if write == "update":
+            await cluster.ready(Queue, "jobs")
+            await edit(cluster, Queue, "jobs", DelaySeconds=1)
+        failed = await cluster.until(kind, "jobs", lambda obj: obj.get("status", {}).get("failure"))
+        monkeypatch.setattr(Client, "patch", recording)
+        await cluster.until(kind, "jobs", lambda obj: obj["status"].get("failure", {}).get("count") == 4)
+        assert set(saved) <= {condition(failed)["reason"]}
+        assert "failure" not in (await cluster.ready(kind, "jobs"))["status"]
 
 
 async def test_a_denied_search_creates_nothing(cluster, aws, cloud):

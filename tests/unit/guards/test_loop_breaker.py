@@ -129,3 +129,8 @@ def test_a_failure_is_kept_until_nothing_is_left_to_write(changes, after, is_kep
     failed = History(failure=loop_breaker.WriteFailure(reason="Down", message="it is down"))
     history = loop_breaker.note_read(loop_breaker.note_failure(failed, 0.0, LIMITS), changes, after, LIMITS)
     assert (history.failure is not None) == is_kept
+
+
+def test_an_edit_does_not_hide_that_writes_fail():
+    failed = History(generation=1, failure=loop_breaker.WriteFailure(reason="Down", message="it is down"))
+    assert loop_breaker.for_generation(failed, 2, 0.0, LIMITS).failure == failed.failure

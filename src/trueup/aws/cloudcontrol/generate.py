@@ -12,7 +12,6 @@ from trueup.aws.cloudcontrol.kind import GeneratedKind
 from trueup.aws.cloudcontrol.schema import catalog
 from trueup.aws.cloudcontrol.schema.resource_type import ResourceType, service_of
 from trueup.aws.cloudcontrol.schema.structural import properties_schema
-from trueup.aws.cloudcontrol.schema.tags import tags_of
 from trueup.aws.cloudcontrol.spec import Generated
 from trueup.aws.kind import GROUP, VERSION
 from trueup.ext import InputError, suggestion
@@ -42,7 +41,6 @@ def generated_kind(of: ResourceType) -> type[GeneratedKind]:
             "controller": f"{of.kind}.{of.service}".lower(),
             "account_name": of.name,
             "stateful": of.holds_data,
-            "has_tags": tags_of(of) is not None,
             "permissions": _permissions(of),
         }
         _KINDS[of.name] = type(of.kind, (GeneratedKind,), members)

@@ -115,6 +115,10 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
         return self.obj.status
 
     @property
+    def has_tags(self) -> bool:
+        return self._marks.tags is not None
+
+    @property
     def _marks(self) -> Marks:
         return Marks(self.of, tags_of(self.of))
 
@@ -207,7 +211,7 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
 
     async def check(self, plan: Plan[GeneratedSpec], ctx: Context | Outlook) -> Sequence[Objection]:
         if isinstance(ctx, Context):
-            self._requests.keep_stalled(ctx)
+            self._requests.show_failure(ctx)
         if plan.action == "create":
             return await self._may_exist()
         name = self.of.name_in(self.spec.properties)
@@ -235,7 +239,7 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
     ) -> Sequence[Objection]:
         """A name may have been used again, so without tags the resource must be as trueup last saw it."""
         if isinstance(ctx, Context):
-            self._requests.keep_stalled(ctx)
+            self._requests.show_failure(ctx)
         claim, found = self.status.claim, observed.details
         if (
             found is None
@@ -299,15 +303,15 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
         roots = {field.removeprefix(PREFIX).partition(".")[0] for field in changed}
         sent |= {key: record for key, record in hidden.blanks.items() if key.partition(" ")[0] in roots}
         progress = await self._patch(plan.details, target, hidden.paths)
-        return _started("UpdateResource", progress, hidden.baseline | sent)
+        return self._started("UpdateResource", progress, ctx, hidden.baseline | sent)
 
-    async def _tag(self, observed: Observation[GeneratedSpec], owner: Owner) -> Started:
+    async def _tag(self, observed: Observation[GeneratedSpec], owner: Owner, ctx: Context) -> Started:
         """Taking a resource must not overwrite its secrets, so it sends only those that AWS insists on."""
         marks = self._marks
         assert marks.tags is not None
         target = marks.tags.changed(observed.state.properties, marks.tags_for(owner))
         required = [path for path in self.of.write_only if path[0] in self.of.root["required"]]
-        return _started("UpdateResource", await self._patch(observed.details, target, required))
+        return self._started("UpdateResource", await self._patch(observed.details, target, required), ctx)
 
     async def _patch(self, found: Found, target: dict[str, Any], hidden: Collection[Path]) -> Progress:
         again = [path for path in hidden if not is_within(path, self.of.create_only)]
@@ -323,13 +327,15 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
                 raise
             return None
         self.status.creation = None
-        return _started("DeleteResource", progress)
+        return self._started("DeleteResource", progress, ctx)
 
     async def mark_owner(self, observed: Observation[GeneratedSpec], owner: Owner, ctx: Context) -> Any:
         found, marks = observed.details, self._marks
-        self.status.hidden = self.status.failure = None
+        self.status.hidden = None
+        if self.status.failure and self.status.failure.operation != "UpdateResource":
+            self.status.failure = None  # That of an earlier try to tag it stands.
         if marks.tags and marks.tags.on_update:
-            return await self._tag(observed, owner)
+            return await self._tag(observed, owner, ctx)
         if marks.tagged(found):
             raise PermanentError(
                 f"the tags of {self.of.name} cannot change, nor its owner", reason="AdoptionNotAllowed"
@@ -366,14 +372,12 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
                 f"{failure.message}. If it works, set spec.identifier to accept it",
                 reason="CreateFailed",
             )
-        status.failure, status.hidden = (
-            None,
-            self._hidden.baseline | self._hidden.records | self._hidden.blanks,
-        )
+        status.hidden = self._hidden.baseline | self._hidden.records | self._hidden.blanks
         if status.claim:
             status.claim.content = marks.content(found, self._hidden.paths)
             if marks.tags and marks.tags.on_update and (owner := observed.owner):
-                return Repair(Change("(owner)", None, str(owner)), lambda: self._tag(observed, owner))
+                return Repair(Change("(owner)", None, str(owner)), lambda: self._tag(observed, owner, ctx))
+        status.failure = None
         await self.while_stalled(observed, ctx)
         return None
 
@@ -385,6 +389,8 @@ class GeneratedKind(AwsKind[Generated, GeneratedSpec]):
             ):
                 ctx.event("Exported", f"Wrote the attributes to the {where.kind} {where.name}")
 
-
-def _started(operation: str, progress: Progress, hidden: dict[str, str] | None = None) -> Started:
-    return Started("request", Request(id=progress.token, operation=operation, hidden=hidden))
+    def _started(
+        self, operation: str, progress: Progress, ctx: Context, hidden: dict[str, str] | None = None
+    ) -> Started:
+        self._requests.show_failure(ctx)
+        return Started("request", Request(id=progress.token, operation=operation, hidden=hidden))

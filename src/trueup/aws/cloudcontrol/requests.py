@@ -86,6 +86,7 @@ class Requests:
                 status.creation = None
             raise
         creation.request_token, creation.properties = progress.token, None
+        self.show_failure(ctx)
 
     async def follow_creation(self) -> None:
         status = self.obj.status
@@ -160,7 +161,9 @@ class Requests:
             retry_at=timestamp(self.now + wait, precise=True),
         )
         # A write that failed is no sign of a loop, and a right that is granted later must get its chance.
-        status.history = status.history and loop_breaker.without_writes(status.history)
+        if status.history and (error := self.error()):
+            shown = loop_breaker.WriteFailure(reason=error.reason, message=str(error))
+            status.history = loop_breaker.without_writes(status.history, shown)
 
     @property
     def failure(self) -> Failure | None:
@@ -183,6 +186,7 @@ class Requests:
                 error.retry_after = wait if wait > 0 else self.settings.poll_interval
                 raise error
 
-    def keep_stalled(self, ctx: Context) -> None:
-        if isinstance(error := self.error(), PermanentError):
-            ctx.stalled(error.reason, str(error))
+    def show_failure(self, ctx: Context) -> None:
+        """It stands until a request has succeeded, and one that is merely accepted has not."""
+        if error := self.error():
+            (ctx.stalled if isinstance(error, PermanentError) else ctx.reconciling)(error.reason, str(error))

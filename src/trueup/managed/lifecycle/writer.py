@@ -111,7 +111,7 @@ async def _send(
 
 def _as_failure(error: BaseException) -> loop_breaker.WriteFailure | None:
     """None for a refusal, which the condition Stalled keeps in view."""
-    _, ready = classify(error if isinstance(error, Exception) else TimeoutError())
-    if ready.state == "Stalled":
+    if isinstance(error, PermanentError):
         return None
+    _, ready = classify(error if isinstance(error, Exception) else TimeoutError())
     return loop_breaker.WriteFailure(reason=ready.reason, message=ready.message[:LONGEST_MESSAGE])
