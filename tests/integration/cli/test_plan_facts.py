@@ -261,7 +261,7 @@ async def test_withdrawing_leave_to_refer_weakens_a_guard(cluster, aws, tmp_path
 
 async def test_two_kinds_whose_resources_have_no_names_yet_are_no_duplicates(cluster, aws, tmp_path):
     twin = kind_of("EKS::AccessEntry")
-    await install(cluster, twin, Role)
+    await install(cluster, Role)  # Other tests share the cluster, and expect one kind of access entries.
     roles = [manifest("Role", name, {"properties": {"AssumeRolePolicyDocument": TRUST}}) for name in "rs"]
     ours = manifest("AccessEntry", "x", {"clusterName": "demo", "principalARN": "$(Role/r.Arn)"})
     properties = {"ClusterName": "demo", "PrincipalArn": "$(Role/s.Arn)"}
