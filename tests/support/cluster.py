@@ -4,8 +4,9 @@ import asyncio
 import inspect
 import json
 
-from trueup.kube.client.client import path_to
+from trueup.kube.client.client import Client, path_to
 from trueup.kube.errors import NotFound
+from trueup.kube.model.objects import to_plain
 from trueup.runtime.settings import Settings
 
 
@@ -30,6 +31,18 @@ def condition(obj, type="Ready"):
     conditions = ((obj or {}).get("status") or {}).get("conditions") or []
     current = (c for c in conditions if c.get("observedGeneration") == obj["metadata"]["generation"])
     return next((c for c in current if c["type"] == type), {})
+
+
+def record_reasons(monkeypatch):
+    """A list that gets the reason of each condition that an operator in this process writes from now on."""
+    reasons, patch = [], Client.patch
+
+    async def recording(self, obj, body, *, status=False):
+        reasons.extend(c["reason"] for c in to_plain(body).get("status", {}).get("conditions") or ())
+        return await patch(self, obj, body, status=status)
+
+    monkeypatch.setattr(Client, "patch", recording)
+    return reasons
 
 
 class Cluster:

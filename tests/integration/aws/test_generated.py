@@ -6,7 +6,7 @@ import json
 import pytest
 from support.aws_operator import approve_hold, count_calls, further_passes, install_crds, sdk_call
 from support.clocks import StoppedClock
-from support.cluster import condition, eventually
+from support.cluster import condition, eventually, record_reasons
 from support.generated import (
     TRUST,
     ManagedPolicy,
@@ -27,7 +27,6 @@ from trueup.aws.accounts import Account
 from trueup.aws.s3.spec import Bucket
 from trueup.kube.client.client import Client
 from trueup.kube.errors import Invalid
-from trueup.kube.model.objects import to_plain
 from trueup.managed.pending import PendingDeletion
 from trueup.operations.status.overview import gather_overview
 
@@ -505,12 +504,6 @@ async def test_a_request_that_keeps_failing_late_never_looks_like_progress(
     cluster, aws, cloud, monkeypatch, write, code
 ):
     kind, name = (kind_of("Cases::Domain"), "Name") if write == "late tags" else (Queue, "QueueName")
-    saved, patch = [], Client.patch
-
-    async def recording(self, obj, body, *, status=False):
-        saved.extend(c["reason"] for c in to_plain(body).get("status", {}).get("conditions") or ())
-        return await patch(self, obj, body, status=status)
-
     aws.read_lag, aws.transition_time = 0, 0.1
     if write == "adoption":
         cloud.put(QUEUE, {"QueueName": "jobs"})
@@ -524,7 +517,7 @@ async def test_a_request_that_keeps_failing_late_never_looks_like_progress(
             await cluster.ready(Queue, "jobs")
             await edit(cluster, Queue, "jobs", DelaySeconds=1)
         failed = await cluster.until(kind, "jobs", lambda obj: obj.get("status", {}).get("failure"))
-        monkeypatch.setattr(Client, "patch", recording)
+        saved = record_reasons(monkeypatch)
         await cluster.until(kind, "jobs", lambda obj: obj["status"].get("failure", {}).get("count") == 4)
         assert set(saved) <= {condition(failed)["reason"]}
         assert "failure" not in (await cluster.ready(kind, "jobs"))["status"]

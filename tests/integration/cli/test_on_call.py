@@ -8,7 +8,7 @@ import pytest
 from support.access_entries import declare
 from support.aws_operator import aws_operator, count_calls, further_passes, written
 from support.clocks import StoppedClock
-from support.cluster import condition, eventually
+from support.cluster import condition, eventually, record_reasons
 from support.commands import command, within
 from support.databases import declare_ready
 from support.dns import dns_operator, record, service, told
@@ -18,7 +18,7 @@ from trueup.aws.client.caller import Caller
 from trueup.aws.eks.access_entry import AccessEntry
 from trueup.aws.rds.spec import DBInstance
 from trueup.aws.s3.spec import Bucket
-from trueup.ext import Client, to_plain
+from trueup.ext import Client
 
 
 async def overview_with(cluster, section, count=1):
@@ -167,18 +167,12 @@ async def test_the_commands_of_conditions_work_as_printed(cluster, aws):
 
 @pytest.mark.parametrize("operation", ["CreateBucket", "PutBucketVersioning"])
 async def test_a_write_that_keeps_failing_never_looks_like_progress(cluster, aws, monkeypatch, operation):
-    saved, patch = [], Client.patch
-
-    async def recording(self, obj, body, *, status=False):
-        saved.extend(c["reason"] for c in to_plain(body).get("status", {}).get("conditions") or ())
-        return await patch(self, obj, body, status=status)
-
     aws.read_lag = 0
     aws.inject("s3", operation, "InternalError")
     async with aws_operator(cluster, "bucket", settle_time=0.3, report_interval=0.3):
         await cluster.create(Bucket, "logs", {"name": "example-logs", "versioning": {"status": "Enabled"}})
         await cluster.reason(Bucket, "logs", "AwsUnavailable")
-        monkeypatch.setattr(Client, "patch", recording)
+        saved = record_reasons(monkeypatch)
         failed = count_calls(aws, operation)
         await eventually(lambda: count_calls(aws, operation) > 3 * failed)
         assert set(saved) == {"AwsUnavailable"}

@@ -17,6 +17,7 @@ from trueup.kube.errors import ApiError, KubeError, Unauthorized
 from trueup.kube.model.objects import Api, Model, epoch_seconds
 from trueup.managed.pending import PendingDeletion
 from trueup.managed.status import is_terminating
+from trueup.operations.kind_title import is_generated_group
 from trueup.operations.status.dns import read_dns
 from trueup.operations.status.objects import (
     AnyKind,
@@ -390,7 +391,7 @@ def _stranded(objects: Sequence[Found], installs: Sequence[InstallStatus]) -> li
         name, namespace = obj.metadata.name, obj.metadata.namespace
         if is_terminating(obj.metadata) and (cause := _why_unattended(api, namespace, installs)):
             # A generated kind may share its name with another.
-            word = api.qualified if api.group.endswith(".aws.trueup.dev") else api.kind
+            word = api.qualified if is_generated_group(api.group) else api.kind
             command = f"trueup unadopt {word}/{name}" + (f" -n {namespace}" if namespace else "")
             found.append(
                 StrandedObject(
